@@ -1,0 +1,1 @@
+"""The loop that joins reader, sampler, model and findings."""

@@ -1,0 +1,1 @@
+"""Scores saved results against the truth."""

@@ -1,0 +1,50 @@
+"""Writing files whole or not at all, and telling files apart."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """A scratch folder inside `folder`, so that moving things out of it is atomic."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
+        yield Path(scratch)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yields a path to write to. It becomes `path` only if the block ends well."""
+    with staging(path.parent) as scratch:
+        yield scratch / path.name
+        (scratch / path.name).replace(path)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with atomic(path) as draft:
+        text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False, default=os.fspath)
+        draft.write_text(text + "\n", encoding="utf-8")
+
+
+def digest(content: Any) -> str:
+    """A short hash of JSON-like settings."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=os.fspath).encode()).hexdigest()[:12]
+
+
+def fingerprint(path: Path) -> str:
+    """Identifies a file under any name. Past 1 MiB, it hashes the size and 16 evenly spread pieces."""
+    size, piece = path.stat().st_size, 1 << 16
+    result = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for index in range(16):
+            file.seek(max(0, size - piece) * index // 15)
+            result.update(file.read(piece))
+    return result.hexdigest()[:16]

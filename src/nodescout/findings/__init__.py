@@ -1,0 +1,1 @@
+"""From scores to a heatmap, lesions and a slide's grade."""

@@ -1,0 +1,1 @@
+"""Patch, pixel, lesion and slide metrics over plain arrays."""

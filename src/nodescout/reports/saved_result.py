@@ -1,0 +1,78 @@
+"""Reading back the folder that detection wrote for a slide."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from nodescout.errors import NodeScoutError, require
+from nodescout.geometry import Array, Grid, Mask
+from nodescout.sampling.samples import Samples
+
+FORMAT = 1
+SUMMARY, HEATMAP, TISSUE, SAMPLES, DETECTIONS = (
+    "summary.json",
+    "heatmap.tif",
+    "tissue.tif",
+    "samples.csv",
+    "detections.csv",
+)
+
+
+class SavedResult:
+    """A `failed` slide has a summary and nothing else."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            self.summary: dict[str, Any] = json.loads((folder / SUMMARY).read_bytes())
+            version = int(self.summary["format"])
+        except (OSError, ValueError, KeyError, TypeError):
+            raise NodeScoutError(f"{folder / SUMMARY} is missing, damaged or not NodeScout's.") from None
+        require(
+            version <= FORMAT,
+            f"{folder} was written by a newer NodeScout (format {version}). Upgrade to read it.",
+        )
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.summary["width_px"], self.summary["height_px"], self.summary["mpp"])
+
+    def heatmap(self) -> Array:
+        """uint8 on the grid: probability x 255."""
+        return self._map(HEATMAP)
+
+    def tissue(self) -> Mask:
+        return self._map(TISSUE) > 0
+
+    def samples(self) -> Samples:
+        """The patch model's own scores, before any slide filter."""
+        try:
+            lines = (self.folder / SAMPLES).read_text(encoding="utf-8").splitlines()[1:]
+            table = np.loadtxt(lines, delimiter=",", usecols=range(4), ndmin=2) if lines else np.empty((0, 4))
+        except (OSError, ValueError) as error:
+            raise self._damaged(SAMPLES, error) from None
+        return Samples(
+            table[:, :2].astype(np.int64), table[:, 3].astype(np.float32), table[:, 2].astype(np.int64)
+        )
+
+    def _map(self, name: str) -> Array:
+        try:
+            return tifffile.imread(self.folder / name, key=0).reshape(self.grid.shape)
+        except (OSError, RuntimeError, ValueError, IndexError) as error:
+            raise self._damaged(name, error) from None
+
+    def _damaged(self, name: str, error: Exception) -> NodeScoutError:
+        return NodeScoutError(
+            f"{self.folder / name} cannot be read: {error}. Run detection on that slide again."
+        )
+
+
+def saved_results(folder: Path) -> list[SavedResult]:
+    """The results in detection's `out` folder, or the one result that `folder` is."""
+    if (folder / SUMMARY).is_file():
+        return [SavedResult(folder)]
+    return [SavedResult(path.parent) for path in sorted(folder.glob(f"[!.]*/{SUMMARY}"))]

@@ -1,0 +1,1 @@
+"""Which points to score next, given any `score(points)` callable."""

@@ -1,0 +1,51 @@
+"""What every sampler takes and gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from nodescout.geometry import Array, Grid, Mask, Pixels, Points, Scores
+
+
+class Scorer(Protocol):
+    def __call__(self, points_px: Points) -> Scores:
+        """Tumour log-odds at level-0 points."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What a sampler knows of a slide before any point is scored."""
+
+    grid: Grid
+    tissue: Mask  # on the grid
+    overview: Pixels  # on the grid
+    reach_um: float  # the side of the model's widest view
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Scored points. Each is the centre of a different grid cell."""
+
+    points_px: Points = field(default_factory=lambda: np.empty((0, 2), np.int64))
+    scores: Scores = field(default_factory=lambda: np.empty(0, np.float32))
+    rounds: Array = field(default_factory=lambda: np.empty(0, np.int64))  # counted from 1
+    capped: bool = False  # the limit on rounds, not convergence, ended the run
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def plus_round(self, points_px: Points, scores: Scores) -> Samples:
+        number = self.rounds.max(initial=0) + 1
+        return Samples(
+            np.concatenate([self.points_px, points_px]),
+            np.concatenate([self.scores, scores], dtype=np.float32),
+            np.concatenate([self.rounds, np.full(len(scores), number)]),
+        )
+
+
+class Sampler(Protocol):
+    def __call__(self, scene: Scene, score: Scorer, seed: int) -> Samples:
+        """Chooses points on tissue, scores each once, and returns them all."""

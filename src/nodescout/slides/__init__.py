@@ -1,0 +1,1 @@
+"""Pixels and outlines in one coordinate frame."""

@@ -1,0 +1,80 @@
+"""Truth that comes as a mask image over the slide's whole frame, at any scale."""
+
+from pathlib import Path
+
+import numpy as np
+import shapely
+import tifffile
+from shapely import MultiPolygon
+
+from nodescout.errors import NodeScoutError, require
+from nodescout.geometry import Array
+from nodescout.slides.image_source import open_image
+from nodescout.slides.outlines import trace
+
+MAX_PIXELS = 100e6  # a larger TIFF mask is read from a coarser level, or thinned
+TIFF_SUFFIXES = (".tif", ".tiff")
+
+
+def read_mask(path: Path, frame_px: tuple[int, int] | None, has_tumor: bool | None) -> MultiPolygon:
+    """The tumour, in level-0 pixels. Without `frame_px` the mask is taken to be at level 0."""
+    if path.suffix.lower() in TIFF_SUFFIXES:
+        values, step, size = _read_tiff(path)
+    else:
+        image = open_image(path)
+        values, step, size = (
+            np.asarray(image if image.mode in ("P", "I", "I;16") else image.convert("L")),
+            1.0,
+            image.size,
+        )
+        if image.mode == "P" and values.max() <= 1:  # two-colour palettes come in either order
+            values = (np.asarray(image.convert("L")) > 0) * 255
+    width, height = frame_px or size
+    scale_x, scale_y = width / size[0], height / size[1]
+    require(
+        abs(size[1] * scale_x - height) <= max(2 * scale_x, 0.01 * height),
+        f"{path} is {size[0]} x {size[1]} px, which is not the shape of its slide ({width} x {height} px).",
+    )
+    outlines = trace(_tumor_pixels(path, values, has_tumor), step)
+    return shapely.transform(outlines, lambda vertices: vertices * (scale_x, scale_y))
+
+
+def _tumor_pixels(path: Path, values: Array, has_tumor: bool | None) -> Array:
+    top = values.max()
+    if top == 1:
+        # In CAMELYON's 0/1/2 TIFFs, a slide without tumour has only 0 and 1, and 1 is normal tissue.
+        require(
+            has_tumor is not None or path.suffix.lower() not in TIFF_SUFFIXES,
+            f"{path} holds only 0 and 1, so 1 may be tumour or normal tissue. Give the slide a label, or save tumour as 255.",
+        )
+        return values == (2 if has_tumor is False else 1)
+    require(
+        top in (0, 2, 255),
+        f"{path} has values up to {top}. A mask is valued 0/1, 0/255, or 0/1/2 with 2 as tumour.",
+    )
+    return values > top / 2
+
+
+def _read_tiff(path: Path) -> tuple[Array, float, tuple[int, int]]:
+    """Values, how many of the mask's finest pixels each one spans, and the finest level's size."""
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            pages = [page for page in tiff.pages if isinstance(page, tifffile.TiffPage)]
+            finest = pages[0]
+            page = next((p for p in pages if p.imagewidth * p.imagelength <= MAX_PIXELS), pages[-1])
+            stride = int(np.ceil(np.sqrt(page.imagewidth * page.imagelength / MAX_PIXELS)))
+            values = np.zeros((-(-page.imagelength // stride), -(-page.imagewidth // stride)), np.uint8)
+            for segment, (_, _, top, left, _), _ in page.segments():
+                if segment is not None:
+                    kept = segment[0, -top % stride :: stride, -left % stride :: stride, 0].clip(0, 255)
+                    target = values[-(-top // stride) :, -(-left // stride) :][
+                        : kept.shape[0], : kept.shape[1]
+                    ]
+                    target[:] = kept[: target.shape[0], : target.shape[1]]
+    except (OSError, RuntimeError, ValueError, IndexError) as error:
+        raise NodeScoutError(f"{path} cannot be read as a mask: {error}.") from None
+    return (
+        values,
+        stride * round(finest.imagewidth / page.imagewidth),
+        (finest.imagewidth, finest.imagelength),
+    )

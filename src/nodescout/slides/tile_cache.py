@@ -1,0 +1,34 @@
+"""A bounded cache of decoded tiles that threads share."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from functools import cache
+from threading import Lock
+
+from nodescout.geometry import Pixels
+
+TileKey = tuple[int, int]  # level, index
+
+
+class TileCache:
+    """Least recently used. Threads that want the same tile wait for one decode, unlike with `lru_cache`."""
+
+    def __init__(self, decode: Callable[[TileKey], Pixels], capacity: int) -> None:
+        self.decode, self.capacity = decode, capacity
+        self.entries: OrderedDict[TileKey, tuple[Lock, Callable[[TileKey], Pixels]]] = OrderedDict()
+        self.lock = Lock()
+
+    def __getitem__(self, key: TileKey) -> Pixels:
+        with self.lock:
+            decoding, decode_once = self.entries[key] = self.entries.pop(key, None) or (
+                Lock(),
+                cache(self.decode),
+            )
+            if len(self.entries) > self.capacity:
+                self.entries.popitem(last=False)
+        with decoding:
+            return decode_once(key)
+
+    def clear(self) -> None:
+        with self.lock:
+            self.entries.clear()

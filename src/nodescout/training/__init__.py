@@ -1,0 +1,1 @@
+"""LightningModules, loggers and the runs that fit each stage."""
