@@ -35,15 +35,16 @@ class Node:
 
 @dataclass(frozen=True)
 class _Bean:
-    """An ellipse about the origin, with its long axis bent into a parabola."""
+    """A shape about the origin, with its long axis bent into an arc."""
 
     length_um: float
     width_um: float
-    sag_um: float
+    radius_um: float  # of the arc, whose side its sign gives
 
     def bend(self, points: Array) -> Array:
         x, y = points.T
-        return np.column_stack([x, y + self.sag_um * (2 * x / self.length_um) ** 2])
+        angle, reach = x / self.radius_um, self.radius_um - y
+        return np.column_stack([reach * np.sin(angle), self.radius_um - reach * np.cos(angle)])
 
 
 def plan_node(rng: Generator, grade: str, look_alikes: int, length_mm: float | None) -> Node:
@@ -57,9 +58,11 @@ def plan_node(rng: Generator, grade: str, look_alikes: int, length_mm: float | N
 def _attempt(rng: Generator, grade: str, look_alikes: int, length_um: float) -> Node | None:
     """None if the contents do not fit."""
     # Long nodes are slender, because detection costs in proportion to the area.
-    width_um = max(min(0.62 * length_um, 1000), 0.34 * length_um) * rng.uniform(0.96, 1.06)
-    bean = _Bean(length_um, width_um, rng.choice([-1, 1]) * rng.uniform(0.2, 0.3) * width_um)
-    outline = Polygon(bean.bend(_blob(rng, length_um, width_um / length_um, roughness=0.012)))
+    width_um = max(min(0.62 * length_um, 950), 0.32 * length_um) * rng.uniform(0.96, 1.06)
+    bean = _Bean(length_um, width_um, rng.choice([-1, 1]) * rng.uniform(0.33, 0.45) * length_um**2 / width_um)
+    x, y = _blob(rng, length_um, width_um / length_um, roughness=0.008).T
+    # Plump ends and a waist, which the bend turns into the hilum
+    outline = Polygon(bean.bend(np.column_stack([x, y * (0.9 + 0.4 * (2 * x / length_um) ** 2)])))
     inside = outline.buffer(-CAPSULE_UM - 6)
 
     deposits = _deposits(rng, grade, bean, inside)
@@ -85,7 +88,7 @@ def _deposits(rng: Generator, grade: str, bean: _Bean, room: shapely.Geometry) -
         count, shape = 1, partial(_focus, rng, 115, 135)
     else:
         count, shape = int(rng.integers(1, 4)), partial(_focus, rng, 410, min(880, 0.6 * bean.length_um))
-    deposits = []
+    deposits: list[Polygon] = []
     while len(deposits) < count and (deposit := _place(rng, room, shape)) is not None:
         deposits.append(deposit)
         room = room.difference(deposit.buffer(DEPOSIT_GAP_UM))
@@ -95,9 +98,9 @@ def _deposits(rng: Generator, grade: str, bean: _Bean, room: shapely.Geometry) -
 def _macro_deposit(rng: Generator, bean: _Bean, room: shapely.Geometry) -> list[Polygon]:
     """It follows the bend, to one side of the axis, which leaves a broad benign band on the other."""
     for _ in range(PLACING_TRIES):
-        points = _blob(rng, 2400, rng.uniform(0.16, 0.2), roughness=0.05)
+        points = _blob(rng, 2500, rng.uniform(0.15, 0.18), roughness=0.05)
         x, y = points.T
-        y += rng.choice([-1, 1]) * rng.uniform(0.14, 0.22) * bean.width_um * (1 - (x / 1300) ** 2)
+        y += rng.choice([-1, 1]) * rng.uniform(0.14, 0.22) * bean.width_um * (1 - (x / 1350) ** 2)
         deposit = Polygon(_with_diameter(bean.bend(points), rng.uniform(2320, 2580)))
         if room.contains(deposit):
             return [deposit]

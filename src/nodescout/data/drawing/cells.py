@@ -87,7 +87,7 @@ def collagen(rng: Generator) -> Array:
     sheet[..., EOSIN] = fibres.clip(0, 255)
     for x, y in _scatter(rng, sheet, spacing=58, keep=0.6):
         _oval(sheet, x, y, rng.uniform(14, 24), 0.2, rng.normal(0, 12), (150, 70, 0, FULL_GRIP))
-    rows, columns = np.indices(sheet.shape[:2], np.float32)
+    rows, columns = _positions(sheet)
     rows += 9 * smooth_noise(rng, sheet.shape, 64)
     wavy = cv2.remap(sheet, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
     return _with_grain(rng, wavy)
@@ -104,23 +104,28 @@ def blood(rng: Generator) -> Array:
 
 def fat(rng: Generator) -> Array:
     """Empty cells with thin walls. The walls grip, so the tissue ends at one."""
-    side, scale = 384, 3  # there is little detail, so it is drawn small
+    side, scale = 448, 3  # there is little detail, so it is drawn small
     seeds = np.ones((side, side), np.uint8)
-    for x, y in _scatter(rng, seeds, spacing=54):
+    for x, y in _scatter(rng, seeds, spacing=58):
         seeds[int(y) % side, int(x) % side] = 0
     around = np.pad(seeds, 96, mode="wrap")
     _, owner = cv2.distanceTransformWithLabels(around, cv2.DIST_L2, 5)
-    walls = cv2.morphologyEx(owner.astype(np.uint16), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0
+    borders = cv2.morphologyEx(owner.astype(np.uint16), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0
     # Blurring thickens the corners where three walls meet, which rounds the cells.
-    walls = cv2.GaussianBlur(walls.astype(np.float32), (0, 0), 2)[96:-96, 96:-96]
-    amount = cv2.convertScaleAbs(np.maximum(walls - 0.27, 0), alpha=2200)
+    walls = cv2.GaussianBlur(borders.astype(np.float32), (0, 0), 2)[96:-96, 96:-96]
+    amount = cv2.convertScaleAbs(np.maximum(walls - 0.12, 0), alpha=1000)
     amount = cv2.resize(amount, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR)
-    return cv2.merge([amount // 10 + 1, amount // 3 + 4, np.zeros_like(amount), amount // 3])
+    return cv2.merge([amount // 10, amount // 3 + 1, np.zeros_like(amount), amount // 3])
 
 
 def _lymphocyte(rng: Generator, sheet: Array, x: float, y: float) -> None:
     radius, aspect, angle, dye = (rng.random(4) * (3, 0.2, 180, 65) + (9.5, 0.8, 0, 160)).tolist()
     _oval(sheet, x, y, radius, aspect, angle, (dye, 55, 0, FULL_GRIP))
+
+
+def _positions(sheet: Array) -> tuple[Array, Array]:
+    grid: Array = np.indices(sheet.shape[:2], np.float32)
+    return grid[0], grid[1]
 
 
 def _sheet(side: int, background: Dyes) -> Array:
@@ -161,7 +166,7 @@ def _oval(
 
 def _with_grain(rng: Generator, sheet: Array) -> Array:
     """Bend the perfect ovals, soften them as a lens would, and mottle chromatin and cytoplasm."""
-    rows, columns = np.indices(sheet.shape[:2], np.float32)
+    rows, columns = _positions(sheet)
     rows += 1.5 * smooth_noise(rng, sheet.shape, 13)
     columns += 1.5 * smooth_noise(rng, sheet.shape, 13)
     sheet = cv2.remap(sheet, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)

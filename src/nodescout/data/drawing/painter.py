@@ -92,7 +92,7 @@ def _cover(mask: Mask) -> Array:
 
 def _shade(rng: Generator, shape: tuple[int, ...]) -> Array:
     """Sections vary in thickness and take up dye unevenly, which also hides that the sheets repeat."""
-    thickness = 0.05 * smooth_noise(rng, shape, 350 / CELL_UM) + 0.03 * smooth_noise(rng, shape, 50 / CELL_UM)
+    thickness = 0.06 * smooth_noise(rng, shape, 350 / CELL_UM) + 0.03 * smooth_noise(rng, shape, 50 / CELL_UM)
     channels = [1 + thickness + 0.015 * smooth_noise(rng, shape, 250 / CELL_UM) for _ in "RGB"]
     return cv2.convertScaleAbs(cv2.merge(channels), alpha=EVEN)
 

@@ -12,7 +12,7 @@ from nodescout.slides.outlines import rasterize
 
 CELL_PX = 16
 CELL_UM = CELL_PX * MPP_40X
-SINUS_SHARE = 0.5  # of the node. Sinuses have the tumour's colour, so this sets how little colour tells.
+SINUS_SHARE = 0.62  # of the node. Sinuses have the tumour's colour, so this sets how little colour tells.
 
 
 def map_regions(rng: Generator, node: Node) -> list[tuple[str, Mask]]:
@@ -28,7 +28,7 @@ def map_regions(rng: Generator, node: Node) -> list[tuple[str, Mask]]:
     pulp = depth_um > CAPSULE_UM + 3 * noise(150)
 
     # Sinuses wind through the medulla, and one runs under the capsule.
-    winding = np.abs(noise(170) + 0.3 * noise(45)) + 0.5 * np.exp(-depth_um / 150)
+    winding = np.abs(noise(220) + 0.25 * noise(45)) + 0.5 * np.exp(-depth_um / 150)
     sinuses = (winding < np.quantile(winding[pulp], SINUS_SHARE)) | (depth_um < CAPSULE_UM + 16)
     mantles, centres = _follicles(rng, depth_um, tumor)
     walls, lumens = _vessels(rng, depth_um)
@@ -36,7 +36,7 @@ def map_regions(rng: Generator, node: Node) -> list[tuple[str, Mask]]:
     septa = (np.abs(noise(95)) < 0.09) & (noise(120) > -0.3) & (_depth_um(tumor) > 70)
     trabeculae = (np.abs(noise(300)) < 0.035) & (noise(200) > 0.4)
     return [
-        ("fat", _depth_um(~inside) < (65 + 55 * noise(450) + 10 * noise(60)).clip(0, 170)),
+        ("fat", _depth_um(~inside) < (85 + 55 * noise(450) + 10 * noise(60)).clip(0, 170)),
         ("collagen", inside),
         ("lymphocytes", pulp),
         ("histiocytes", pulp & sinuses & ~mantles),

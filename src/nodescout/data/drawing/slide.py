@@ -12,7 +12,7 @@ from nodescout.data.drawing.pyramid import write_pyramid
 from nodescout.errors import require
 from nodescout.files import atomic
 
-VERSION = 1  # part of the cache key: raise it whenever the drawing changes
+VERSION = 3  # part of the cache key: raise it whenever the drawing changes
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,9 @@ class Stain:
 
     @classmethod
     def random(cls, rng: Generator) -> Self:
-        hue, strength = rng.uniform(0.88, 1.12, (3, 3)), rng.uniform(0.78, 1.25, (3, 1))
-        return cls(DENSITIES * hue * strength)
+        hue, strength = rng.uniform(0.88, 1.12, (3, 3)), rng.uniform(0.8, 1.2, (3, 1))
+        thickness = rng.uniform(0.72, 1.12)
+        return cls(DENSITIES * hue * strength * thickness)
 
     def absorbed(self, sheet: Array) -> Pixels:
         """The light that a sheet of cells takes from that of the bare glass."""
