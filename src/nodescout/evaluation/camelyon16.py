@@ -1,0 +1,150 @@
+"""CAMELYON16's evaluation: FROC, slide AUC and pixel metrics of a folder of predictions."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nodescout.errors import require
+from nodescout.evaluation.figures import figures_of
+from nodescout.evaluation.roster import Roster, draw_up_roster, some_of
+from nodescout.evaluation.slide_score import SlideScore, score_slide
+from nodescout.files import PathLike, write_json
+from nodescout.geometry import MPP_40X
+from nodescout.metrics.froc import RATES
+from nodescout.progress import progress
+from nodescout.reports.plots import plot_froc, plot_roc
+from nodescout.slides.reader import GIVEN_MPP
+from nodescout.tables import write_table
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+
+
+def evaluate_camelyon16(
+    predictions: PathLike,
+    annotations: PathLike,
+    reference: PathLike | None = None,
+    out: PathLike | None = None,
+    *,
+    mpp: float = MPP_40X,
+    errata: bool = True,
+    subset: str | None = None,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Returns the content of metrics.json, and writes it to `out` with a table of slides and two plots.
+
+    `mpp` serves for plain `<slide>.csv` predictions. `subset` keeps the slides whose name starts with it.
+    `errata` applies CAMELYON16's corrections by slide name. Bad input raises before anything is written.
+    """
+    require(
+        GIVEN_MPP[0] <= mpp <= GIVEN_MPP[1],
+        f"mpp={mpp} is not between {GIVEN_MPP[0]} and {GIVEN_MPP[1]} microns per pixel. 40x is about 0.25.",
+    )
+    require(out is None or not Path(out).is_file(), f"{out} is a file. Give a folder for the results.")
+    roster = draw_up_roster(
+        Path(predictions), Path(annotations), Path(reference) if reference else None, subset, errata
+    )
+    scores = []
+    with progress("Scoring slides", len(roster.entries)) as advance:
+        for entry in roster.entries:
+            scores.append(score_slide(entry, mpp))
+            advance(1)
+
+    seen = [score for score in scores if score.seen_in_training]
+    metrics = {
+        "format": FORMAT,
+        **figures_of([score for score in scores if not score.seen_in_training], seed),
+        "seen": figures_of(seen, seed) if seen else None,
+        "left_out": roster.left_out,
+        "notes": _notes(roster),
+        "weights": _weights(roster),
+    }
+    _log_by_reason({slide: f"Left out of {why}" for slide, why in roster.left_out.items()})
+    for note, slides in metrics["notes"].items():
+        log.info("%s: %s", note, some_of(slides))
+    if out is not None:
+        _write(Path(out), metrics, scores, roster.left_out)
+    return metrics
+
+
+def _notes(roster: Roster) -> dict[str, list[str]]:
+    """Slides that were scored, but on terms that the reader should know."""
+    notes: dict[str, list[str]] = {}
+    for entry in roster.entries:
+        summary, is_mask = (
+            entry.prediction.summary,
+            entry.annotation and entry.annotation.suffix.lower() != ".xml",
+        )
+        applies = {
+            "Counted as normal for want of an annotation": entry.has_tumor is None and not entry.annotation,
+            "Seen in training, so scored apart": summary.get("seen_in_training"),
+            "No tissue found, so any lesion is missed": summary.get("status") == "no_tissue",
+            "Only partly read": summary.get("status") == "partial",
+            "Mask taken to be at level 0, as the slide's size is unknown": is_mask and not summary,
+        }
+        for note in filter(applies.get, applies):
+            notes.setdefault(note, []).append(entry.slide)
+    return notes
+
+
+def _weights(roster: Roster) -> dict[str, Any] | None:
+    """The model behind the predictions, if there was just one."""
+    recorded = (entry.prediction.summary.get("weights") for entry in roster.entries)
+    models = {weights["sha256"]: weights for weights in recorded if weights}
+    if len(models) > 1:
+        log.warning("The predictions come from %d different models.", len(models))
+    return models.popitem()[1] if len(models) == 1 else None
+
+
+def _log_by_reason(reasons: Mapping[str, str]) -> None:
+    for reason in dict.fromkeys(reasons.values()):
+        log.info("%s (%s)", reason, some_of([slide for slide in reasons if reasons[slide] == reason]))
+
+
+def _write(
+    out: Path, metrics: dict[str, Any], scores: Sequence[SlideScore], left_out: Mapping[str, str]
+) -> None:
+    rows = [_row(score, left_out.get(score.slide)) for score in scores]
+    write_table(out / "slides.csv", list(rows[0]), (row.values() for row in rows))
+    groups = (
+        {"Unseen slides": metrics, "Seen in training": metrics["seen"]}
+        if metrics["seen"]
+        else {"All slides": metrics}
+    )
+    froc, roc = {}, {}
+    for name, figures in groups.items():
+        if curve := figures["curves"]["froc"]:
+            froc[f"{name}: FROC {figures['froc']:.3f}"] = curve["false_positives"], curve["sensitivity"]
+        if curve := figures["curves"]["roc"]:
+            roc[f"{name}: AUC {figures['slide_auc']:.3f}"] = (
+                curve["false_positive_rate"],
+                curve["sensitivity"],
+            )
+    plot_froc(out / "froc.png", froc, RATES)
+    plot_roc(out / "roc.png", roc)
+    write_json(out / "metrics.json", metrics)
+
+
+def _row(score: SlideScore, left_out: str | None) -> dict[str, object]:
+    match = score.match
+    return {
+        "slide": score.slide,
+        "label": "tumor" if score.has_tumor else "normal",
+        "tumor_probability": score.probability,
+        "grade": score.grade,
+        "lesions": len(match.hits) if match else None,
+        "lesions_found": np.count_nonzero(match.hits) if match else None,
+        "false_positives": len(match.false_positives)
+        if match and match.false_positives is not None
+        else None,
+        "pixel_f1": score.pixel_f1,
+        "pixel_auc": score.pixel_auc,
+        "points": score.points,
+        "status": score.status,
+        "seen_in_training": score.seen_in_training,
+        "left_out_of": left_out,
+    }

@@ -1,0 +1,72 @@
+"""A folder of predictions: detection's results, or another tool's `<slide>.csv` files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nodescout.errors import require
+from nodescout.findings.detections import Detections
+from nodescout.reports.saved_result import DETECTIONS, SavedResult, saved_results
+from nodescout.slides.names import slide_key
+from nodescout.tables import read_table
+
+COLUMNS = {
+    "probability": ("prob", "p", "confidence", "score"),
+    "x": ("x_px", "x_coordinate", "x_coord"),
+    "y": ("y_px", "y_coordinate", "y_coord"),
+}
+MAX_COORDINATE_PX = 1e7
+
+
+@dataclass(frozen=True)
+class Prediction:
+    path: Path  # a result's folder, or a plain table
+    result: SavedResult | None = None
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """Empty for a plain table."""
+        return self.result.summary if self.result else {}
+
+    def detections(self) -> Detections:
+        if self.summary.get("status") == "no_tissue":
+            return Detections(np.empty(0), np.empty((0, 2), np.int64))
+        return read_detections(self.path / DETECTIONS if self.result else self.path)
+
+
+def find_predictions(folder: Path) -> dict[str, Prediction]:
+    """By slide key. Tables are not opened yet, so one that is no slide's can be passed over."""
+    require(folder.is_dir(), f"{folder} is not a folder. Give the one that holds the predictions.")
+    named = [
+        (Path(result.summary.get("slide", result.folder)).name, Prediction(result.folder, result))
+        for result in saved_results(folder)
+    ] or [
+        (path.stem, Prediction(path))
+        for path in sorted(folder.iterdir())
+        if path.suffix.lower() == ".csv" and not path.name.startswith(".")
+    ]
+    require(named, f"{folder} holds neither results of detection nor <slide>.csv files. Check the path.")
+    found: dict[str, Prediction] = {}
+    for name, prediction in named:
+        first = found.setdefault(slide_key(name), prediction)
+        require(first is prediction, f"{first.path} and {prediction.path} are the same slide. Remove one.")
+    return found
+
+
+def read_detections(path: Path) -> Detections:
+    """`probability,x,y` rows in level-0 pixels, with or without a header. An empty file has no detections."""
+    values = []
+    for row in read_table(path, COLUMNS, tuple(COLUMNS), tuple(COLUMNS)):
+        probability, x, y = map(row.number, COLUMNS)
+        if not 0 <= probability <= 1:
+            raise row.error(
+                f"the probability {probability:g} is not between 0 and 1. "
+                "Without a header, the columns must be probability,x,y."
+            )
+        if max(abs(x), abs(y)) >= MAX_COORDINATE_PX:
+            raise row.error(f"({x:g}, {y:g}) lies on no slide. Give x and y in level-0 pixels.")
+        values.append((probability, x, y))
+    table = np.array(values).reshape(-1, 3)
+    return Detections(table[:, 0], np.floor(table[:, 1:]).astype(np.int64))

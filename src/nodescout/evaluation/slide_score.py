@@ -1,0 +1,77 @@
+"""One slide's prediction, set against its annotation."""
+
+from dataclasses import dataclass
+
+from shapely import MultiPolygon
+
+from nodescout.errors import NodeScoutError, require
+from nodescout.evaluation.roster import Entry
+from nodescout.geometry import Grid
+from nodescout.metrics.froc import SlideMatch, match
+from nodescout.metrics.lesion_labels import label_lesions
+from nodescout.metrics.pixels import pixel_metrics
+from nodescout.reports.saved_result import SavedResult
+from nodescout.slides.outlines import rasterize
+from nodescout.slides.truth import read_truth
+
+
+@dataclass(frozen=True)
+class SlideScore:
+    slide: str
+    has_tumor: bool
+    probability: float
+    match: SlideMatch | None
+    pixel_f1: float | None
+    pixel_auc: float | None
+    # The rest come from detection's summary, so another tool's slides have none.
+    status: str | None
+    grade: str | None
+    points: int | None
+    seen_in_training: bool
+
+
+def score_slide(entry: Entry, mpp: float) -> SlideScore:
+    """`mpp` serves where the prediction records none."""
+    result, summary = entry.prediction.result, entry.prediction.summary
+    detections = entry.prediction.detections()
+    tumor = _tumor(entry, result.grid if result else None) if entry.in_froc else MultiPolygon()
+    try:
+        lesions = label_lesions(tumor, result.grid.mpp if result else mpp)
+    except NodeScoutError as error:
+        raise NodeScoutError(f"{entry.annotation}: {error}") from None
+    pixel_f1, pixel_auc = (
+        _pixels(result, tumor) if result and entry.exhaustive and not tumor.is_empty else (None, None)
+    )
+    # A slide on which nothing was examined raised no alarm, so it ranks last.
+    probability = (summary["tumor_probability"] or 0) if result else detections.probabilities.max(initial=0)
+    return SlideScore(
+        slide=entry.slide,
+        has_tumor=entry.has_tumor or not tumor.is_empty,
+        probability=float(probability),
+        match=match(lesions, detections, exhaustive=entry.exhaustive) if entry.in_froc else None,
+        pixel_f1=pixel_f1,
+        pixel_auc=pixel_auc,
+        status=summary.get("status"),
+        grade=summary.get("grade"),
+        points=summary.get("points"),
+        seen_in_training=bool(summary.get("seen_in_training")),
+    )
+
+
+def _tumor(entry: Entry, grid: Grid | None) -> MultiPolygon:
+    if entry.annotation is None:
+        return MultiPolygon()
+    tumor = read_truth(entry.annotation, (grid.width_px, grid.height_px) if grid else None, entry.has_tumor)
+    marked, labelled = ("no tumour", "tumour") if tumor.is_empty else ("tumour", "normal")
+    require(
+        entry.has_tumor in (None, not tumor.is_empty),
+        f"{entry.annotation} marks {marked}, but the reference says {labelled}. Correct one of them.",
+    )
+    return tumor
+
+
+def _pixels(result: SavedResult, tumor: MultiPolygon) -> tuple[float, float | None]:
+    if result.summary["status"] == "no_tissue":
+        return 0.0, None
+    tumor_mask = rasterize(tumor, result.grid.shape, result.grid.cell_px)
+    return pixel_metrics(result.heatmap(), tumor_mask, result.tissue())

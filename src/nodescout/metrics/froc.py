@@ -1,0 +1,78 @@
+"""CAMELYON16's lesion score: sensitivity against false positives per slide.
+
+`froc_score([match(label_lesions(outlines, mpp), detections) for ...])` is the whole of it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nodescout.findings.detections import Detections
+from nodescout.geometry import Array
+from nodescout.metrics.lesion_labels import ITC_BELOW_UM, MARGIN_UM, LesionLabels
+
+RATES = (0.25, 0.5, 1, 2, 4, 8)
+
+
+@dataclass(frozen=True)
+class SlideMatch:
+    """A slide's detections set against its lesions. ITCs, and hits on them, appear nowhere."""
+
+    hits: Array  # each lesion's highest probability: 0 if it was missed
+    sizes_mm: Array  # each lesion's major axis, without the margin
+    false_positives: Array | None  # their probabilities: None where unmarked tumour makes them unknowable
+
+    def of_size(self, from_mm: float, below_mm: float) -> "SlideMatch":
+        chosen = (self.sizes_mm >= from_mm) & (self.sizes_mm < below_mm)
+        return replace(self, hits=self.hits[chosen], sizes_mm=self.sizes_mm[chosen])
+
+
+@dataclass(frozen=True)
+class FrocCurve:
+    """From (0, 0) to the first point past the highest rate, as the threshold falls."""
+
+    false_positives: Array  # per slide
+    sensitivity: Array
+
+    def at_rates(self) -> Array:
+        """Sensitivity at each of RATES, linearly interpolated."""
+        return np.interp(RATES, self.false_positives, self.sensitivity)
+
+    def at_rates_stepped(self) -> Array:
+        """The organisers' later rule: the first point at or above each rate, or else the last."""
+        return self.sensitivity[np.searchsorted(self.false_positives[:-1], RATES)]
+
+
+def match(lesions: LesionLabels, detections: Detections, *, exhaustive: bool = True) -> SlideMatch:
+    labels = lesions.at(detections.points_px)
+    best = np.zeros(len(lesions.axes_um) + 1)
+    np.maximum.at(best, labels, detections.probabilities)
+    counted = lesions.axes_um >= ITC_BELOW_UM
+    return SlideMatch(
+        best[1:][counted],
+        (lesions.axes_um[counted] - 2 * MARGIN_UM) / 1000,
+        detections.probabilities[labels == 0].astype(np.float64) if exhaustive else None,
+    )
+
+
+def froc_curve(slides: Sequence[SlideMatch]) -> FrocCurve | None:
+    """None without a lesion to find, or without a slide on which false positives count."""
+    counted = [slide.false_positives for slide in slides if slide.false_positives is not None]
+    if not counted or not any(len(slide.hits) for slide in slides):
+        return None
+    hits, false = np.sort(np.concatenate([slide.hits for slide in slides])), np.concatenate(counted)
+    needed = int(RATES[-1] * len(counted)) + 1
+    lowest = np.partition(false, -needed)[-needed] if len(false) > needed else 0
+    false = np.sort(false[false >= lowest])
+
+    thresholds = np.unique(np.concatenate([hits, false, [np.inf]]))[::-1]
+    thresholds = thresholds[(thresholds > 0) & (thresholds >= lowest)]
+    found, raised = (len(values) - np.searchsorted(values, thresholds) for values in (hits, false))
+    return FrocCurve(raised / len(counted), found / len(hits))
+
+
+def froc_score(slides: Sequence[SlideMatch]) -> float | None:
+    """Mean sensitivity at RATES."""
+    curve = froc_curve(slides)
+    return float(curve.at_rates().mean()) if curve else None
