@@ -67,8 +67,8 @@ def read_table(
     path = Path(path)
     text = _read_text(path)
     lines = _split(path, text, _delimiter(text, columns))
-    start = next((i for i, (_, cells) in enumerate(lines[:HEADER_WITHIN_LINES])
-                  if set(required) <= _positions(cells, columns).keys()), None)  # fmt: skip
+    named = (_positions(cells, columns) for _, cells in lines[:HEADER_WITHIN_LINES])
+    start = next((index for index, found in enumerate(named) if found.keys() >= set(required)), None)
     if start is not None:
         (line, header), titles = lines[start], lines[:start]
         positions, width, least = _positions(header, columns), len(header), 0
@@ -119,7 +119,7 @@ def _read_text(path: Path) -> str:
         text = "\0"
     require("\0" not in text, f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.")
     require(text.count("\n") <= MAX_ROWS, f"{path} is over the limit of {MAX_ROWS:,} rows for a table.")
-    return text
+    return re.sub(r"\Asep=.$", "", text, flags=re.MULTILINE)  # a note to Excel, and no row
 
 
 def _delimiter(text: str, columns: Columns) -> str:

@@ -6,7 +6,7 @@ from nodescout.slides.names import slide_key
 from nodescout.tables import Row, read_table
 
 COLUMNS = {
-    "slide": ("image", "slide_id", "slide_name", "file", "file_name", "name", "case"),
+    "slide": ("image", "slide_id", "slide_name", "file", "file_name", "name", "case", "id"),
     "label": ("type", "class", "tumor", "tumour", "has_tumor", "grade", "diagnosis"),
 }
 COLUMNS_OF_2016 = ("slide", "label", "histology", "size")
