@@ -16,7 +16,7 @@ from nodescout.geometry import MPP_40X
 from nodescout.metrics.froc import RATES
 from nodescout.progress import progress
 from nodescout.reports.plots import plot_froc, plot_roc
-from nodescout.slides.reader import GIVEN_MPP
+from nodescout.slides.reader import check_mpp
 from nodescout.tables import write_table
 
 log = logging.getLogger(__name__)
@@ -40,10 +40,7 @@ def evaluate_camelyon16(
     `mpp` serves for plain `<slide>.csv` predictions. `subset` keeps the slides whose name starts with it.
     `errata` applies CAMELYON16's corrections by slide name. Bad input raises before anything is written.
     """
-    require(
-        GIVEN_MPP[0] <= mpp <= GIVEN_MPP[1],
-        f"mpp={mpp} is not between {GIVEN_MPP[0]} and {GIVEN_MPP[1]} microns per pixel. 40x is about 0.25.",
-    )
+    check_mpp(mpp)
     require(out is None or not Path(out).is_file(), f"{out} is a file. Give a folder for the results.")
     roster = draw_up_roster(
         Path(predictions), Path(annotations), Path(reference) if reference else None, subset, errata
