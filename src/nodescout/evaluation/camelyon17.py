@@ -1,0 +1,148 @@
+"""CAMELYON17's evaluation: how well predicted pN stages and slide grades agree with the reference."""
+
+import logging
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from nodescout.errors import require
+from nodescout.evaluation.roster import some_of
+from nodescout.files import PathLike, write_json
+from nodescout.findings.grades import GRADES
+from nodescout.findings.kappa import confusion_matrix, quadratic_kappa
+from nodescout.metrics.bootstrap import bootstrap_interval
+from nodescout.reports.confusion import plot_confusion
+from nodescout.reports.patients import PATIENTS, SUBMISSION
+from nodescout.reports.saved_result import SUMMARY, SavedResult
+from nodescout.slides.names import slide_key
+from nodescout.slides.patients import INCOMPLETE, STAGES
+from nodescout.slides.stages_table import StagesTable, read_stages
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+
+Pairs = Sequence[tuple[str, str]]  # reference, predicted
+
+
+def evaluate_camelyon17(
+    predictions: PathLike, reference: PathLike, out: PathLike | None = None, *, seed: int = 0
+) -> dict[str, Any]:
+    """Returns the content of metrics.json, and writes it to `out` with a picture of the confusion matrices.
+
+    `predictions` is a submission CSV, or a folder that holds one. A figure that cannot be computed is None.
+    Bad input raises before anything is written.
+    """
+    require(out is None or not Path(out).is_file(), f"{out} is a file. Give a folder for the results.")
+    path = _submission(Path(predictions))
+    predicted, truth = read_stages(path, allow_incomplete=True), read_stages(reference)
+    require(truth.stages, f"{reference} gives no patient a stage. Add lines such as `patient_000.zip,pN0`.")
+    _require_all(predicted, truth, path)
+
+    seen = sorted(_seen_patients(path.parent, predicted) & truth.stages.keys())
+    unknown = sorted(predicted.stages.keys() - truth.stages.keys())
+    if seen:
+        log.info("Scored apart, since a model saw one of their slides in training: %s", some_of(seen))
+    if unknown:
+        log.info("Left out, since the reference does not list them: %s", some_of(unknown))
+    metrics = {
+        "format": FORMAT,
+        **_figures(truth.stages.keys() - set(seen), predicted, truth, seed),
+        "seen": _figures(set(seen), predicted, truth, seed) if seen else None,
+        "seen_patients": seen,
+        "left_out": dict.fromkeys(unknown, "not in the reference"),
+    }
+    if metrics["kappa"] is None:
+        log.warning("Kappa is undefined: it needs unseen patients, and more than one stage among them.")
+    if out is not None:
+        groups = {"unseen ": metrics, "seen ": metrics["seen"]} if seen else {"": metrics}
+        panels = [_panels(name, figures) for name, figures in groups.items() if figures["patients"]]
+        plot_confusion(Path(out) / "confusion.png", panels)
+        write_json(Path(out) / "metrics.json", metrics)
+    return metrics
+
+
+def _submission(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    require(
+        (path / SUBMISSION).is_file(),
+        f"{path} holds no {SUBMISSION}. Run detection on a cohort of patients, or name a CSV.",
+    )
+    return path / SUBMISSION
+
+
+def _require_all(predicted: StagesTable, truth: StagesTable, path: Path) -> None:
+    """Leaving out the hard cases would raise kappa. A file may, however, give no slide grades at all."""
+    graded = [slide for slide in truth.grades if predicted.grades and truth.patient_of[slide] in truth.stages]
+    for names, given in ((list(truth.stages), predicted.stages), (graded, predicted.grades)):
+        missing = [name for name in names if name not in given]
+        require(
+            not missing,
+            f"{path} has no prediction for {some_of(missing)}. Add them, or take them out of the reference.",
+        )
+        incomplete = [name for name in names if given[name] == INCOMPLETE]
+        require(
+            not incomplete,
+            f"{path} marks {some_of(incomplete)} as incomplete, and {PATIENTS} says why. "
+            "Run detection on those slides again, or take them out of the reference.",
+        )
+
+
+def _seen_patients(folder: Path, predicted: StagesTable) -> set[str]:
+    """Other folders may lie beside a submission, so only those named after its slides are read."""
+    seen = set()
+    for result in (path.parent for path in folder.glob(f"*/{SUMMARY}")):
+        patient = predicted.owner_of(slide_key(result.name))
+        if patient and SavedResult(result).summary.get("seen_in_training"):
+            seen.add(patient)
+    return seen
+
+
+def _figures(patients: set[str], predicted: StagesTable, truth: StagesTable, seed: int) -> dict[str, Any]:
+    # Sorted, so that the order of the lines cannot move the interval.
+    stages = [(truth.stages[patient], predicted.stages[patient]) for patient in sorted(patients)]
+    grades = [
+        (grade, predicted.grades[slide])
+        for slide, grade in truth.grades.items()
+        if predicted.grades and truth.patient_of[slide] in patients
+    ]
+    interval = bootstrap_interval(stages, lambda draw: _kappa(draw, STAGES), seed)
+    return {
+        "kappa": _kappa(stages, STAGES),
+        "intervals": {"kappa": list(interval) if interval else None},
+        "patients": len(stages),
+        "patient_accuracy": _accuracy(stages),
+        "slides": len(grades),
+        "slide_kappa": _kappa(grades, GRADES),
+        "slide_accuracy": _accuracy(grades),
+        "patient_confusion": _confusion(stages, STAGES),
+        "slide_confusion": _confusion(grades, GRADES),
+    }
+
+
+def _kappa(pairs: Pairs, scale: Sequence[str]) -> float | None:
+    kappa = quadratic_kappa(*_sides(pairs), scale)
+    return None if math.isnan(kappa) else kappa
+
+
+def _accuracy(pairs: Pairs) -> float | None:
+    return sum(true == guess for true, guess in pairs) / len(pairs) if pairs else None
+
+
+def _confusion(pairs: Pairs, scale: Sequence[str]) -> dict[str, Any]:
+    return {"labels": list(scale), "counts": confusion_matrix(*_sides(pairs), scale).tolist()}
+
+
+def _sides(pairs: Pairs) -> tuple[list[str], list[str]]:
+    return [true for true, _ in pairs], [guess for _, guess in pairs]
+
+
+def _panels(group: str, figures: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    panels = {}
+    for unit, kappa in (("patient", figures["kappa"]), ("slide", figures["slide_kappa"])):
+        if count := figures[f"{unit}s"]:
+            score = "undefined" if kappa is None else f"{kappa:.3f}"
+            panels[f"{count} {group}{unit}s: kappa {score}"] = figures[f"{unit}_confusion"]
+    return panels

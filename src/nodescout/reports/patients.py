@@ -1,0 +1,38 @@
+"""A cohort's patients: a table to read, and CAMELYON17's submission file."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from nodescout.findings.staging import GradedSlide, PatientStage
+from nodescout.slides.names import SLIDE_SUFFIXES, slide_key
+from nodescout.slides.patients import INCOMPLETE, camelyon17_identity
+from nodescout.slides.stages_table import HEADER
+from nodescout.tables import write_table
+
+PATIENTS, SUBMISSION = "patients.csv", "submission.csv"
+COUNTED = ("macro", "micro", "itc", "negative")
+
+
+def write_patients(out: Path, slides: Sequence[GradedSlide], patients: Sequence[PatientStage]) -> None:
+    """`patients` is what `stage_patients` made of `slides`."""
+    slides_of = defaultdict(list)
+    for slide in slides:
+        slides_of[slide.patient].append(slide)
+    table, submission = [], []
+    for patient in patients:
+        name, stage, own = patient.patient, patient.stage or INCOMPLETE, slides_of[patient.patient]
+        counts = map(patient.node_grades.count, COUNTED)
+        table.append((name, stage, patient.at_least, len(own), *counts, "; ".join(patient.problems)))
+        submission.append((f"{name}.zip", stage))
+        submission += [(_file_name(one.name), INCOMPLETE if one.shortfall else str(one.grade)) for one in own]
+    header = ("patient", "stage", "at_least", "slides", *(f"{grade}_nodes" for grade in COUNTED), "problems")
+    write_table(out / PATIENTS, header, table)
+    write_table(out / SUBMISSION, HEADER, submission)
+
+
+def _file_name(name: str) -> str:
+    """The challenge matches names exactly, and the ending is what tells a slide's line from a patient's."""
+    if camelyon17_identity(name):
+        return f"{slide_key(name)}.tif"
+    return name if name.lower().endswith(SLIDE_SUFFIXES) else f"{name}.tif"
