@@ -12,7 +12,7 @@ SECONDS_BETWEEN_LINES = 15
 
 
 @contextmanager
-def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with each amount done. Silent unless INFO logging is on."""
     if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
         from rich.console import Console
@@ -31,7 +31,7 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
         nonlocal done, last_line
         done += amount
         if time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
-            log.info("%s: %d of %d", label, done, total)
+            log.info("%s: %d%s", label, done, f" of {total}" if total else "")
             last_line = time.monotonic()
 
     yield advance

@@ -16,12 +16,11 @@ def slide_key(name: str) -> str:
     return stem if dot + suffix in SLIDE_SUFFIXES else name
 
 
+def is_slide(path: Path) -> bool:
+    """By name: a slide or an image, but not a hidden file or a mask."""
+    is_extra = path.name.startswith(".") or path.stem.lower().endswith(MASK_ENDINGS)
+    return path.suffix.lower() in SLIDE_SUFFIXES and not is_extra
+
+
 def slides_in(folder: Path) -> list[Path]:
-    """Slides and images directly in a folder, without hidden files and masks."""
-    return [
-        path
-        for path in sorted(folder.iterdir())
-        if path.suffix.lower() in SLIDE_SUFFIXES
-        and not path.name.startswith(".")
-        and not path.stem.lower().endswith(MASK_ENDINGS)
-    ]
+    return sorted(filter(is_slide, folder.iterdir()))

@@ -117,10 +117,8 @@ def open_slide(path: PathLike, mpp: float | None = None, *, direct: bool = True)
     """
     path = Path(path)
     require(path.is_file(), f"{path} is not a file.")
-    require(
-        mpp is None or GIVEN_MPP[0] <= mpp <= GIVEN_MPP[1],
-        f"mpp={mpp} is not between {GIVEN_MPP[0]} and {GIVEN_MPP[1]} microns per pixel. 40x is about 0.25.",
-    )
+    if mpp is not None:
+        check_mpp(mpp)
     vendor = openslide.OpenSlide.detect_format(path)
     if vendor is None:
         return Slide(path, ImageSource(path), mpp or _recorded_mpp(path, {}))
@@ -134,6 +132,13 @@ def open_slide(path: PathLike, mpp: float | None = None, *, direct: bool = True)
     if fast:
         general.close()
     return Slide(path, fast or general, mpp)
+
+
+def check_mpp(mpp: float) -> None:
+    low, high = GIVEN_MPP
+    require(
+        low <= mpp <= high, f"mpp={mpp} is not between {low} and {high} microns per pixel. 40x is about 0.25."
+    )
 
 
 def tile_order(points_px: Points) -> Array:

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install test lint demo
+
+install: $(INSTALLED)
+
+$(INSTALLED): requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.txt
+	touch $@
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Training is skipped if its model is there, and goes on from its checkpoint if it was stopped.
+demo/run/model.nodescout: | $(INSTALLED)
+	$(BIN)/python train.py model=dmc loss=lgm out=demo/run $(if $(wildcard demo/run/last.ckpt),resume=demo/run)
+
+demo: demo/run/model.nodescout
+	$(BIN)/python detect.py slide=demo/slides/test weights=demo/run out=demo/results
+	$(BIN)/python evaluate.py task=camelyon16 predictions=demo/results annotations=demo/slides/test \
+		reference=demo/slides/test/reference.csv out=demo/evaluation
+	@echo "These figures are on synthetic slides. Open demo/results/demo_201/overview.png"

@@ -1,0 +1,6 @@
+_target_: nodescout.data.sources.camelyon.Camelyon17
+root: ???
+cache: ${cache}
+camelyon16: null  # that download's folder, to train on both
+test_centre: null  # 0 to 4: leave this centre out
+valid_share: 0.2

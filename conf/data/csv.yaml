@@ -1,0 +1,4 @@
+_target_: nodescout.data.sources.slide_list.SlideList
+path: ???
+mpp: null
+valid_share: 0.2

@@ -1,0 +1,3 @@
+_target_: nodescout.training.modules.Loss
+lgm_weight: 0
+literal: false  # true walks the trunk backward once for each stage: the same gradients, slower

@@ -1,0 +1,7 @@
+defaults:
+  - ce
+  - _self_
+
+lgm_weight: 0.001
+margin: 1
+centre_learning_rate: 0.1

@@ -1,0 +1,9 @@
+# Any timm backbone. Give two mpps for two views.
+_target_: nodescout.training.choices.TimmModel
+backbone: resnet18
+pretrained: true  # downloads from huggingface.co on first use
+frozen: false
+hidden: 256
+mpps: [0.486]
+size_px: 256
+min_tumor_share: 0.5

@@ -1,0 +1,6 @@
+# The CAMELYON17 paper's ensemble, which grades slides in place of the size rule.
+_target_: nodescout.findings.ensemble.EnsembleSettings
+share: 0.37
+members: 14
+min_kappa: 0.94
+tries: 200

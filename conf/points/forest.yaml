@@ -1,0 +1,3 @@
+# The DMC paper's: thresholds from an Isolation Forest and 2-means.
+_target_: nodescout.findings.detections.ForestPoints
+contamination: 0.1

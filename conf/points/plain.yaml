@@ -1,0 +1,2 @@
+_target_: nodescout.findings.detections.PlainPoints
+threshold: 0.1

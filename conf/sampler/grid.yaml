@@ -1,0 +1,2 @@
+_target_: nodescout.sampling.grid.GridSampler
+stride_um: null  # null is the side of the model's widest view

@@ -1,0 +1,3 @@
+_target_: nodescout.sampling.hashi.HashiSampler
+rounds: 20
+points_per_round: 400

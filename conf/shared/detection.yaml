@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - engine
+
+heatmap: linear  # or patches: one flat square for each point
+slide_filter: true  # apply the model's slide filter, if it has one
+threshold: null  # the probability at which lesions are outlined; null is the model's

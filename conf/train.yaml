@@ -1,0 +1,50 @@
+defaults:
+  - shared/command
+  - shared/patches
+  - shared/detection
+  - shared/wandb
+  - _self_
+  - optimizer: dmc
+  - data: demo
+  - model: dmc
+  - loss: lgm
+  - augment: default
+  - tissue: default
+  - sampler: auto
+  - points: plain
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+out: runs/${now:%Y-%m-%d_%H-%M-%S}
+resume: null  # a run's folder or checkpoint
+weights: null  # a model to start from, or to fit a later stage to
+int8: true  # try the int8 form at export
+
+# For the later stages, which are fitted to detection results.
+results: null  # an output folder of detection, to spare scanning its slides again
+include_seen: false  # also fit on slides that the patch model trained on
+
+loader:
+  _target_: nodescout.data.datamodule.Loader
+  batch_size: 32
+  epoch_size: null  # null is twice the rarer class
+  valid_size: null
+  mined_share: 0.25
+  workers: null
+
+trainer:  # Lightning's; add others with +trainer.NAME=
+  accelerator: auto
+  precision: auto
+
+hydra:
+  help:
+    header: |
+      Train a patch model, or fit a later stage to one.
+
+        python train.py model=dmc loss=lgm                   # on synthetic demo slides
+        python train.py data=camelyon16 data.root=DIR
+        python train.py data=csv data.path=slides.csv
+        python train.py -m model=dmc,densenet40 loss=ce,lgm  # a sweep
+        python train.py resume=runs/RUN out=runs/RUN         # with the run's other options
+        python train.py model=slide_filter weights=runs/RUN

@@ -1,0 +1,38 @@
+"""The public names, all of which can be imported from `nodescout` itself."""
+
+from nodescout.data.sources.slide_list import SlideList
+from nodescout.data.sources.tile_folder import TileFolder
+from nodescout.detection.run import detect, detect_cohort
+from nodescout.detection.settings import DetectionSettings
+from nodescout.engines.engine import EngineChoice
+from nodescout.evaluation.camelyon16 import evaluate_camelyon16
+from nodescout.evaluation.camelyon17 import evaluate_camelyon17
+from nodescout.evaluation.patches import evaluate_patches
+from nodescout.findings.result import SlideResult
+from nodescout.geometry import View
+from nodescout.models.saved import Model, load_model
+from nodescout.sampling.adaptive import AdaptiveSampler
+from nodescout.sampling.grid import GridSampler
+from nodescout.sampling.hashi import HashiSampler
+from nodescout.slides.reader import Slide, open_slide
+
+__all__ = [
+    "AdaptiveSampler",
+    "DetectionSettings",
+    "EngineChoice",
+    "GridSampler",
+    "HashiSampler",
+    "Model",
+    "Slide",
+    "SlideList",
+    "SlideResult",
+    "TileFolder",
+    "View",
+    "detect",
+    "detect_cohort",
+    "evaluate_camelyon16",
+    "evaluate_camelyon17",
+    "evaluate_patches",
+    "load_model",
+    "open_slide",
+]

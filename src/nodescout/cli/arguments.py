@@ -1,0 +1,76 @@
+"""Between what a shell passes and what Hydra's grammar accepts, and back for its errors."""
+
+import re
+import sys
+from pathlib import Path
+
+from hydra import compose, initialize_config_dir
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue
+
+PATH_KEYS = frozenset(
+    {
+        "slide",
+        "weights",
+        "out",
+        "cache",
+        "resume",
+        "results",
+        "predictions",
+        "annotations",
+        "reference",
+        "runs",
+    }
+    | {"data.root", "data.path", "data.camelyon16"}
+)
+
+
+def quote_paths(arguments: list[str]) -> list[str]:
+    """Paths are taken as typed. In a sweep, commas separate them, unless the whole is a path that exists."""
+    sweep = bool({"-m", "--multirun"} & set(arguments))
+    quoted = []
+    for argument in arguments:
+        key, equals, value = argument.partition("=")
+        already_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
+        if equals and key in PATH_KEYS and value not in ("", "null") and not already_quoted:
+            paths = value.split(",") if sweep and not Path(value).exists() else [value]
+            argument = f"{key}={','.join(map(_quoted, paths))}"
+        quoted.append(argument)
+    return quoted
+
+
+def explain(error: Exception, conf: Path, command: str) -> str:
+    """Hydra's error as one line, with the valid choices where there are some."""
+    message = str(error).strip()
+    if isinstance(error, MissingMandatoryValue):
+        return f"Pass {error.full_key}=. See --help for examples."
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        return f"There is no {group}={name}. Choose from {', '.join(error.options)}."
+    if message.startswith("In 'experiment/"):
+        return f"That experiment is for training, not for {command}."
+    if unknown := re.match(r"Could not override '([^']+)'", message):
+        return f"{command} has no option {unknown[1]}=. Choose from {', '.join(_options_beside(unknown[1], conf, command))}."
+    key = getattr(error, "full_key", None)
+    return f"{key + ': ' if key else ''}{message.splitlines()[0]}"
+
+
+def _options_beside(key: str, conf: Path, command: str) -> list[str]:
+    parent = key.rpartition(".")[0]
+    choice = [argument for argument in sys.argv if re.fullmatch(rf"{re.escape(parent)}=\w+", argument)]
+    with initialize_config_dir(str(conf), version_base="1.3"):
+        config = compose(command, choice if (conf / parent).is_dir() else [])
+    section = OmegaConf.select(config, parent)
+    names = (
+        [f"{parent}.{name!s}" for name in section]
+        if parent and isinstance(section, DictConfig)
+        else list(config)
+    )
+    return [str(name) for name in names if not str(name).endswith("_target_")]
+
+
+def _quoted(path: str) -> str:
+    expanded = str(Path(path).expanduser()) if path.startswith("~") else path
+    return QuotedString(expanded.replace("${", "\\${"), Quote.single).with_quotes()

@@ -1,0 +1,79 @@
+"""From Hydra's config to the typed settings that the rest of the package takes."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from hydra.utils import get_class
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from nodescout.errors import NodeScoutError, require
+
+if TYPE_CHECKING:
+    from nodescout.data.cutting import Cutting
+    from nodescout.detection.settings import DetectionSettings
+    from nodescout.models.spec import ModelSpec
+
+
+def build(config: DictConfig, group: str) -> Any:
+    """The dataclass that a group's `_target_` names, with each value checked against its field's type."""
+    values: Any = OmegaConf.to_container(config[group], resolve=True, throw_on_missing=True)
+    schema = OmegaConf.structured(get_class(values.pop("_target_")))
+    try:
+        return OmegaConf.to_object(OmegaConf.merge(schema, values))
+    except OmegaConfBaseException as error:
+        raise NodeScoutError(f"{group}.{error.full_key}: {str(error).splitlines()[0]}") from None
+
+
+def option(config: DictConfig, key: str, kind: type) -> Any:
+    """A top-level value, or None for null."""
+    value = config[key]
+    if value is None or kind is Path:
+        return None if value is None else Path(str(value))
+    names = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+    require(
+        type(value) is kind or (kind, type(value)) == (float, int), f"{key}={value} is not {names[kind]}."
+    )
+    return kind(value)
+
+
+def needed(config: DictConfig, key: str, what: str) -> Path:
+    require(config[key] not in (None, ""), f"Pass {key}= {what}. See --help for examples.")
+    return option(config, key, Path)
+
+
+def seed_of(config: DictConfig) -> int:
+    seed = option(config, "seed", int)
+    require(seed is not None and 0 <= seed < 2**32, "seed must be a whole number from 0 to 4294967295.")
+    return seed
+
+
+def is_sweep() -> bool:
+    return HydraConfig.get().mode == RunMode.MULTIRUN
+
+
+def out_folder(config: DictConfig) -> Path:
+    """`out`, or this job's numbered folder inside it in a sweep."""
+    return Path(HydraConfig.get().runtime.output_dir) if is_sweep() else needed(config, "out", "a folder")
+
+
+def detection_settings(config: DictConfig) -> DetectionSettings:
+    from nodescout.detection.settings import DetectionSettings
+
+    return DetectionSettings(
+        *(build(config, group) for group in ("sampler", "tissue", "points", "engine")),
+        heatmap=option(config, "heatmap", str),
+        slide_filter=bool(option(config, "slide_filter", bool)),
+        threshold=option(config, "threshold", float),
+        seed=seed_of(config),
+    )
+
+
+def cutting_for(config: DictConfig, spec: ModelSpec) -> Cutting:
+    from nodescout.data.cutting import Cutting
+
+    return Cutting(spec.views, spec.min_tumor_share, build(config, "patches"), build(config, "tissue"))

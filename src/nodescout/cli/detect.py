@@ -1,0 +1,25 @@
+"""`nodescout detect`."""
+
+import logging
+
+from omegaconf import DictConfig
+
+from nodescout.cli.config import detection_settings, needed, option, out_folder
+from nodescout.detection.cohort import find_cohort
+from nodescout.detection.run import detect_cohort
+from nodescout.errors import require
+from nodescout.models.saved import load_model
+
+log = logging.getLogger(__name__)
+
+
+def run(config: DictConfig) -> None:
+    settings, out = detection_settings(config), out_folder(config)
+    cohort = find_cohort(
+        needed(config, "slide", "a slide, a folder, a glob or a CSV"), option(config, "mpp", float)
+    )
+    model = load_model(needed(config, "weights", "a model that training wrote"))
+    summaries = detect_cohort(cohort, model, out, settings)
+    log.info("Results are in %s", out)
+    failed = [summary for summary in summaries if summary["status"] not in ("ok", "no_tissue")]
+    require(not failed, f"{len(failed)} of {len(summaries)} slides could not be examined.")

@@ -1,0 +1,87 @@
+"""`nodescout evaluate`. Each task imports only what it needs."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig
+
+from nodescout.cli.config import build, needed, option, out_folder, seed_of
+from nodescout.errors import require
+from nodescout.training.tracking import report_evaluation
+
+log = logging.getLogger(__name__)
+
+HEADLINE = "froc", "slide_auc", "pixel_f1", "pixel_auc", "kappa", "auc", "accuracy", "f1"
+
+
+def camelyon16(config: DictConfig, out: Path) -> dict[str, Any]:
+    from nodescout.evaluation.camelyon16 import evaluate_camelyon16
+
+    return evaluate_camelyon16(
+        needed(config, "predictions", "detection's output folder"),
+        needed(config, "annotations", "a folder of outlines or masks"),
+        option(config, "reference", Path),
+        out,
+        mpp=option(config, "mpp", float),
+        errata=option(config, "errata", bool),
+        subset=option(config, "subset", str),
+        seed=seed_of(config),
+    )
+
+
+def camelyon17(config: DictConfig, out: Path) -> dict[str, Any]:
+    from nodescout.evaluation.camelyon17 import evaluate_camelyon17
+
+    predictions = needed(config, "predictions", "the submission.csv that detection wrote")
+    return evaluate_camelyon17(
+        predictions, needed(config, "reference", "a stages.csv"), out, seed=seed_of(config)
+    )
+
+
+def patches(config: DictConfig, out: Path) -> dict[str, Any]:
+    from nodescout.evaluation.patches import evaluate_patches
+    from nodescout.models.saved import load_model
+
+    return evaluate_patches(
+        build(config, "data"),
+        load_model(needed(config, "weights", "a model that training wrote")),
+        out,
+        split=option(config, "split", str),
+        points=build(config, "patches"),
+        tissue=build(config, "tissue"),
+        engine=build(config, "engine"),
+    )
+
+
+def figures(config: DictConfig, out: Path) -> dict[str, Any]:
+    from nodescout.evaluation.pictures import draw_figures
+
+    draw_figures(
+        needed(config, "predictions", "detection's output folder"), option(config, "annotations", Path), out
+    )
+    return {}
+
+
+def compare(config: DictConfig, out: Path) -> dict[str, Any]:
+    from nodescout.evaluation.compare import compare_runs
+
+    print(compare_runs(needed(config, "runs", "the folder of a sweep"), out))
+    return {}
+
+
+TASKS: dict[str, Callable[[DictConfig, Path], dict[str, Any]]] = {
+    task.__name__: task for task in (camelyon16, camelyon17, patches, figures, compare)
+}
+
+
+def run(config: DictConfig) -> None:
+    require(config.task in TASKS, f"Pass task= one of {', '.join(TASKS)}. See --help for examples.")
+    out, tracking = out_folder(config), build(config, "wandb")
+    metrics = TASKS[config.task](config, out)
+    for name in HEADLINE:
+        if name in metrics:
+            print(f"{name:10} {'not available' if metrics[name] is None else format(metrics[name], '.4f')}")
+    log.info("Written to %s", out)
+    report_evaluation(tracking, out, config.task, metrics)

@@ -1,0 +1,79 @@
+"""The `nodescout` command, which the three root scripts also run."""
+
+import logging
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from nodescout.errors import NodeScoutError
+from nodescout.version import __version__
+
+COMMANDS = {
+    "train": "train a patch model, or fit a later stage to one",
+    "detect": "find metastases on a slide or a cohort",
+    "evaluate": "score results or a model against the truth",
+    "prepare": "cut the training shards, without training",
+    "mine": "add a model's worst false alarms to the training shards",
+    "export": "turn a checkpoint into a saved model",
+    "dashboard": "build the ablation dashboard in Weights & Biases",
+}
+PACKAGE = Path(__file__).resolve().parents[1]
+CONF = (
+    PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1] / "conf"
+)  # a wheel, or a checkout
+
+
+def main() -> None:
+    command = sys.argv[1] if len(sys.argv) > 1 else "--help"
+    if command in ("-h", "--help"):
+        lines = (f"  {name:10} {about}" for name, about in COMMANDS.items())
+        print(
+            "usage: nodescout COMMAND [key=value ...]\n",
+            *lines,
+            "\nEach command has its own --help.",
+            sep="\n",
+        )
+    elif command == "--version":
+        print(__version__)
+    elif command in COMMANDS:
+        del sys.argv[1]
+        run(command)
+    else:
+        _fail(f"There is no command {command!r}. Choose from {', '.join(COMMANDS)}.", 2)
+
+
+def run(command: str) -> None:
+    """Runs a command on `sys.argv`. Bad input ends in one line; only a fault of ours shows a traceback."""
+    import hydra
+    from hydra.errors import HydraException
+    from omegaconf.errors import OmegaConfBaseException
+
+    from nodescout.cli.arguments import explain, quote_paths
+
+    logger = logging.getLogger("nodescout")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs what we then report ourselves
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and prints nothing itself
+
+    def task(config: object) -> None:
+        import_module(f"nodescout.cli.{command}").run(config)  # after parsing, so mistakes fail at once
+
+    sys.argv[1:] = quote_paths(sys.argv[1:])
+    try:
+        hydra.main(str(CONF), command, version_base="1.3")(task)()
+    except NodeScoutError as error:
+        _fail(str(error), 1)
+    except (HydraException, OmegaConfBaseException) as error:
+        _fail(explain(error, CONF, command), 2)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), 1)
+    except KeyboardInterrupt:
+        _fail("Interrupted.", 130)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print("error:", " ".join(message.split("\n")), file=sys.stderr)
+    sys.exit(status)

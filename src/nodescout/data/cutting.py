@@ -1,0 +1,106 @@
+"""Cutting labelled patches from a data set."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from shapely import MultiPolygon
+
+from nodescout.data.patch import Patch
+from nodescout.data.points import PointRule
+from nodescout.data.records import TEST, SlideRecord, SlideSource
+from nodescout.data.sources.tile_folder import TileFolder
+from nodescout.geometry import Array, Grid, Mask, Points, View
+from nodescout.slides.outlines import covered_share
+from nodescout.slides.reader import Slide, open_slide, tile_order
+from nodescout.slides.tissue import TissueFinder
+
+log = logging.getLogger(__name__)
+
+DataSource = SlideSource | TileFolder
+
+
+class PatchGroup(Protocol):
+    """What is cut, cached and split as a whole: a slide, or a batch of tiles."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def split(self) -> str: ...
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def inputs(self) -> Any:
+        """JSON-like content that changes whenever the group's own files or labels do."""
+
+    def patches(self) -> Iterator[Patch]: ...
+
+
+@dataclass(frozen=True)
+class Cutting:
+    """Every setting that decides which patches a slide gives."""
+
+    views: Sequence[View]
+    min_tumor_share: float
+    points: PointRule
+    tissue: TissueFinder
+
+    def view_labels(self, grid: Grid, tumor: MultiPolygon, points_px: Points) -> Mask:
+        """(points, views)."""
+        frame = grid.width_px, grid.height_px
+        shares = np.stack(
+            [covered_share(tumor, points_px, view.side_um / grid.mpp, frame) for view in self.views], axis=1
+        )
+        return (shares >= self.min_tumor_share) & (shares > 0)
+
+    def cut(self, slide: Slide, points_px: Points, labels: Mask, kinds: Array) -> Iterator[Patch]:
+        for index in tile_order(points_px):
+            pixels = slide.read_views(points_px[index], self.views, threads=1)[0]
+            yield Patch(pixels, tuple(labels[index].tolist()), str(kinds[index]), *points_px[index].tolist())
+
+
+@dataclass(frozen=True)
+class SlidePatches:
+    record: SlideRecord
+    cutting: Cutting
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @property
+    def split(self) -> str:
+        return str(self.record.split)
+
+    @property
+    def fingerprint(self) -> str:
+        return self.record.fingerprint
+
+    def inputs(self) -> Any:
+        return self.record.inputs()
+
+    def patches(self) -> Iterator[Patch]:
+        record, cutting = self.record, self.cutting
+        # Seeded by the slide alone, so that every model and training seed is compared on the same points.
+        rng = np.random.default_rng(int(record.fingerprint, 16))
+        with open_slide(record.path, record.mpp) as slide:
+            tumor = record.truth(slide.grid)
+            points, kinds = cutting.points.draw(slide.grid, cutting.tissue(slide.overview()), tumor, rng)
+            labels = cutting.view_labels(slide.grid, tumor, points)
+            kept = cutting.points.kept(
+                np.asarray(labels.any(axis=1)), not tumor.is_empty, record.exhaustive, rng
+            )
+            yield from cutting.cut(slide, points[kept], labels[kept], kinds[kept])
+
+
+def patch_groups(source: DataSource, cutting: Cutting) -> Sequence[PatchGroup]:
+    if isinstance(source, TileFolder):
+        return source.groups(cutting.views)
+    records = source.records()
+    if bare := [record.name for record in records if not record.is_outlined and record.split != TEST]:
+        log.info("%d tumour slides have no annotation and give no patches, such as %s.", len(bare), bare[0])
+    return [SlidePatches(record, cutting) for record in records if record.is_outlined]

@@ -1,0 +1,18 @@
+"""The views around one point, with their labels."""
+
+from dataclasses import dataclass
+
+from nodescout.geometry import Pixels
+
+
+@dataclass(frozen=True)
+class Patch:
+    pixels: Pixels  # (views, size, size, 3)
+    view_labels: tuple[bool, ...]
+    kind: str
+    x: int
+    y: int
+
+    @property
+    def label(self) -> bool:
+        return any(self.view_labels)

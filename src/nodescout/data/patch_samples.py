@@ -1,0 +1,37 @@
+"""How a patch is stored in a shard: a JPEG for each view, and its labels."""
+
+import imagecodecs
+import numpy as np
+
+from nodescout.data.augment import Augmentation
+from nodescout.data.patch import Patch
+from nodescout.data.shards import Sample
+from nodescout.errors import NodeScoutError
+from nodescout.geometry import Array
+
+JPEG_QUALITY = 95  # with full-resolution colour, so that training sees what detection will
+
+
+def encode_patch(patch: Patch) -> Sample:
+    views = {
+        f"view{index}.jpg": imagecodecs.jpeg8_encode(view, JPEG_QUALITY, subsampling="444")
+        for index, view in enumerate(patch.pixels)
+    }
+    labels = {"label": int(patch.label), "view_labels": [int(label) for label in patch.view_labels]}
+    return views | {"json": labels | {"kind": patch.kind, "x": patch.x, "y": patch.y}}
+
+
+def decode_patch(
+    augment: Augmentation, sample: Sample, rng: np.random.Generator | None
+) -> tuple[Array, list[int]]:
+    """Pixels, augmented if there is an `rng`, and labels: the point's, then each view's."""
+    about = sample["json"]
+    try:
+        pixels = np.stack(
+            [imagecodecs.jpeg8_decode(sample[f"view{i}.jpg"]) for i in range(len(about["view_labels"]))]
+        )
+    except (imagecodecs.Jpeg8Error, KeyError):
+        raise NodeScoutError(
+            f"{sample['__url__']} is damaged. Delete its folder, and it will be cut again."
+        ) from None
+    return augment(pixels, rng) if rng else pixels, [about["label"], *about["view_labels"]]

@@ -1,0 +1,107 @@
+"""What is known about each slide of a data set, and which split it is in."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+from shapely import MultiPolygon
+
+from nodescout.errors import require
+from nodescout.files import digest, fingerprint
+from nodescout.geometry import Grid
+from nodescout.slides.truth import read_truth
+
+TRAIN, VALID, TEST = SPLITS = "train", "valid", "test"
+SPLIT_NAMES = {split: split for split in SPLITS} | {
+    "training": TRAIN,
+    "val": VALID,
+    "validation": VALID,
+    "testing": TEST,
+}
+
+
+@dataclass(frozen=True)
+class SlideRecord:
+    path: Path
+    has_tumor: bool | None  # None: the annotation decides
+    annotation: Path | None = None
+    split: str | None = None  # None until `assign_splits`
+    exhaustive: bool = True  # tissue outside the outlines is known to be normal
+    patient: str | None = None
+    node: str | None = None
+    grade: str | None = None
+    mpp: float | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.path)
+
+    @property
+    def is_outlined(self) -> bool:
+        """A tumour slide with no annotation serves the slide-level stages, but gives no patches."""
+        return self.annotation is not None or self.has_tumor is False
+
+    def inputs(self) -> Any:
+        """JSON-like content that changes whenever the slide or what is known of it does."""
+        outlines = self.annotation and hashlib.sha256(self.annotation.read_bytes()).hexdigest()
+        return self.fingerprint, outlines, self.has_tumor, self.exhaustive, self.mpp
+
+    def truth(self, grid: Grid) -> MultiPolygon:
+        if self.annotation is None:
+            require(self.is_outlined, f"{self.path} holds tumour but has no annotation.")
+            return MultiPolygon()
+        tumor = read_truth(self.annotation, (grid.width_px, grid.height_px), self.has_tumor)
+        found = "outlines no tumour" if tumor.is_empty else "outlines tumour"
+        require(
+            self.has_tumor in (None, not tumor.is_empty),
+            f"{self.annotation} {found}, which contradicts the label of {self.path.name}. Correct one of them.",
+        )
+        return tumor
+
+
+class SlideSource(Protocol):
+    def records(self) -> list[SlideRecord]:
+        """Every slide, each with its split."""
+
+
+def assign_splits(records: Iterable[SlideRecord], valid_share: float) -> list[SlideRecord]:
+    """Gives the slides that have no split one, by patient, and refuses any overlap between splits.
+
+    Patients with and without tumour are split apart, in an order that depends on their names alone.
+    """
+    require(0 <= valid_share < 1, "data.valid_share must be at least 0 and below 1.")
+    records = list(records)
+    groups: dict[str, list[SlideRecord]] = defaultdict(list)
+    for record in records:
+        groups[_owner(record)].append(record)
+    splits = {owner: record.split for owner, group in groups.items() for record in group if record.split}
+    strata: dict[tuple[bool, bool], list[str]] = defaultdict(list)
+    for owner in sorted(groups.keys() - splits.keys(), key=digest):
+        group = groups[owner]
+        strata[any(r.annotation for r in group), any(r.has_tumor for r in group)].append(owner)
+    for owners in strata.values():
+        count = min(max(round(valid_share * len(owners)), valid_share > 0), len(owners) - 1)
+        splits |= dict.fromkeys(owners[:count], VALID) | dict.fromkeys(owners[count:], TRAIN)
+
+    records = [replace(record, split=record.split or splits[_owner(record)]) for record in records]
+    first: dict[str, SlideRecord] = {}
+    for record in records:
+        twin = first.setdefault(record.fingerprint, record)
+        require(twin is record, f"{twin.path} and {record.path} are the same slide. List it once.")
+        require(
+            record.split == splits[_owner(record)],
+            f"{record.patient or record.name} is in both {record.split} and {splits[_owner(record)]}. Keep it in one split.",
+        )
+    return records
+
+
+def _owner(record: SlideRecord) -> str:
+    return record.patient.casefold() if record.patient else f"{record.name.casefold()} {record.fingerprint}"

@@ -1,0 +1,119 @@
+"""WebDataset tar shards. Each holds one class, so that epochs can be drawn 1:1."""
+
+import json
+import shutil
+import tarfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from webdataset.tariterators import group_by_keys, tar_file_expander
+from webdataset.writer import TarWriter
+
+from nodescout.errors import NodeScoutError, require
+from nodescout.files import staging, write_json
+
+FORMAT = 1
+INDEX = "index.json"
+SAMPLES_PER_SHARD = 256
+
+Sample = dict[str, Any]  # by extension: bytes, and under "json" the `label`, the `kind` and anything else
+
+
+@dataclass(frozen=True)
+class Shard:
+    path: Path
+    label: int
+    samples: int
+
+    def read(self) -> Iterator[Sample]:
+        count = 0
+        try:
+            with self.path.open("rb") as stream:  # not by URL, where `#`, `{` and `:` mean something
+                for sample in group_by_keys(tar_file_expander([{"url": str(self.path), "stream": stream}])):
+                    count += 1
+                    yield sample | {"json": json.loads(sample["json"])}
+        except (tarfile.TarError, KeyError, ValueError):
+            count = -1
+        require(
+            count == self.samples, f"{self.path} is damaged. Delete its folder, and it will be cut again."
+        )
+
+
+@dataclass(frozen=True)
+class ShardSet:
+    """A folder of shards, which exists whole or not at all."""
+
+    folder: Path
+    shards: list[Shard]
+    kinds: dict[str, int]
+
+    def count(self, label: int) -> int:
+        return sum(shard.samples for shard in self.shards if shard.label == label)
+
+
+def read_shard_set(folder: Path) -> ShardSet | None:
+    """None if it is missing or a shard has lost its size."""
+    try:
+        index = json.loads((folder / INDEX).read_bytes())
+        if index["format"] > FORMAT:
+            raise NodeScoutError(
+                f"{folder} was written by a newer NodeScout. Upgrade, or pass another cache=."
+            )
+        if any((folder / entry["file"]).stat().st_size != entry["bytes"] for entry in index["shards"]):
+            return None
+        shards = [
+            Shard(folder / entry["file"], entry["label"], entry["samples"]) for entry in index["shards"]
+        ]
+        return ShardSet(folder, shards, index["kinds"])
+    except (FileNotFoundError, KeyError, ValueError):
+        return None
+
+
+def cached_shard_set(folder: Path, samples: Callable[[], Iterable[Sample]]) -> ShardSet:
+    """The set in `folder`, written first unless it is already there and whole."""
+    if existing := read_shard_set(folder):
+        return existing
+    with staging(folder.parent) as scratch:
+        _write(scratch / folder.name, samples())
+        if not read_shard_set(folder):  # another run may have finished it meanwhile
+            shutil.rmtree(folder, ignore_errors=True)
+            (scratch / folder.name).rename(folder)
+    written = read_shard_set(folder)
+    assert written is not None
+    return written
+
+
+def _write(folder: Path, samples: Iterable[Sample]) -> None:
+    folder.mkdir()
+    entries: list[dict[str, Any]] = []
+    waiting: dict[int, list[Sample]] = {0: [], 1: []}
+    kinds: Counter[str] = Counter()
+
+    def flush(label: int) -> None:
+        path = folder / f"{('normal', 'tumor')[label]}-{len(entries):05}.tar"
+        with (
+            path.open("wb") as stream,
+            TarWriter(stream, encoder=False, mtime=0, format=tarfile.USTAR_FORMAT) as tar,
+        ):
+            for sample in waiting[label]:
+                tar.write(sample)
+        entries.append(
+            {"file": path.name, "label": label, "samples": len(waiting[label]), "bytes": path.stat().st_size}
+        )
+        waiting[label].clear()
+
+    for number, sample in enumerate(samples):
+        about = sample["json"]
+        kinds[about["kind"]] += 1
+        waiting[about["label"]].append(
+            sample | {"__key__": f"{number:07}", "json": json.dumps(about).encode()}
+        )
+        if len(waiting[about["label"]]) == SAMPLES_PER_SHARD:
+            flush(about["label"])
+    for label in waiting:
+        if waiting[label]:
+            flush(label)
+    write_json(folder / INDEX, {"format": FORMAT, "kinds": kinds, "shards": entries})

@@ -1,0 +1,1 @@
+"""Where slides and tiles come from: one file for each `data=` choice."""

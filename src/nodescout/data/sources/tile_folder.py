@@ -1,0 +1,96 @@
+"""Folders of labelled tiles: `normal/` and `tumor/`, with or without `train/valid/test` above them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nodescout.data.patch import Patch
+from nodescout.data.records import SPLIT_NAMES, TRAIN, VALID
+from nodescout.errors import require
+from nodescout.files import digest
+from nodescout.geometry import View
+from nodescout.slides.image_source import ImageSource
+from nodescout.slides.names import slides_in
+from nodescout.slides.reader import Slide, check_mpp
+
+CLASSES = {"normal": False, "tumor": True, "tumour": True}
+TILES_PER_GROUP = 256
+
+
+@dataclass(frozen=True)
+class TileGroup:
+    """Tiles of one class and split. Each is read as a tiny slide, with the views around its centre."""
+
+    name: str
+    split: str
+    paths: Sequence[Path]
+    is_tumor: bool
+    mpp: float
+    views: Sequence[View]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest([(path.name, path.stat().st_size) for path in self.paths])
+
+    def inputs(self) -> Any:
+        return self.fingerprint, [path.stat().st_mtime_ns for path in self.paths], self.is_tumor, self.mpp
+
+    def patches(self) -> Iterator[Patch]:
+        needed_px = round(max(view.side_um for view in self.views) / self.mpp)
+        for path in self.paths:
+            tile = Slide(path, ImageSource(path), self.mpp)
+            require(
+                min(tile.width_px, tile.height_px) >= needed_px,
+                f"{path} is {tile.width_px} x {tile.height_px} px, but the model's views span {needed_px} px at "
+                f"{self.mpp} mpp. Use larger tiles, or a smaller model.size_px.",
+            )
+            x, y = tile.width_px // 2, tile.height_px // 2
+            pixels = tile.read_views(np.array([[x, y]]), self.views, threads=1)[0]
+            kind = "tumor" if self.is_tumor else "normal"
+            yield Patch(pixels, (self.is_tumor,) * len(self.views), kind, x, y)
+
+
+@dataclass(frozen=True)
+class TileFolder:
+    root: Path
+    mpp: float
+    valid_share: float = 0.2  # of the training tiles, when there is no `valid` folder
+
+    def splits(self) -> dict[str, Path]:
+        """Empty if the class folders lie directly in the root."""
+        require(
+            self.root.is_dir(),
+            f"{self.root} is not a folder. Pass data.root= the one that holds normal/ and tumor/.",
+        )
+        return {SPLIT_NAMES[path.name.lower()]: path for path in _subfolders(self.root, SPLIT_NAMES)}
+
+    def groups(self, views: Sequence[View]) -> list[TileGroup]:
+        check_mpp(self.mpp)
+        require(0 <= self.valid_share < 1, "data.valid_share must be at least 0 and below 1.")
+        folders = self.splits() or {TRAIN: self.root}
+        groups = []
+        for split, folder in folders.items():
+            classes = _subfolders(folder, CLASSES)
+            require(classes, f"{folder} has no normal/ or tumor/ folder.")
+            for tiles in classes:
+                inside = [tiles, *(path for path in sorted(tiles.rglob("[!.]*")) if path.is_dir())]
+                paths = sorted(
+                    (path for each in inside for path in slides_in(each)), key=lambda path: digest(path.name)
+                )
+                held = round(self.valid_share * len(paths)) if split == TRAIN and VALID not in folders else 0
+                for part, chosen in (VALID, paths[:held]), (split, paths[held:]):
+                    for number, start in enumerate(range(0, len(chosen), TILES_PER_GROUP)):
+                        name, some = f"{part}-{tiles.name}-{number}", chosen[start : start + TILES_PER_GROUP]
+                        groups.append(
+                            TileGroup(name, part, some, CLASSES[tiles.name.lower()], self.mpp, views)
+                        )
+        require(groups, f"{self.root} holds no PNG, JPEG or TIFF tiles in its normal/ and tumor/ folders.")
+        return groups
+
+
+def _subfolders(folder: Path, names: dict[str, Any]) -> list[Path]:
+    return [path for path in sorted(folder.iterdir()) if path.is_dir() and path.name.lower() in names]

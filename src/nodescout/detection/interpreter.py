@@ -1,0 +1,102 @@
+"""The steps after scoring. They need no pixels, so they also run on saved results."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from nodescout.detection.settings import DetectionSettings
+from nodescout.engines.scoring import score_items
+from nodescout.findings.clusters import cluster_features
+from nodescout.findings.ensemble import GradeEnsemble
+from nodescout.findings.heatmap import linear_heatmap, patch_heatmap
+from nodescout.findings.slide_classifiers import SlideClassifier
+from nodescout.findings.slide_probability import rule_probability, slide_features
+from nodescout.findings.windows import ScoreWindows
+from nodescout.geometry import Array, Grid, Mask, sigmoid
+from nodescout.models.saved import CLASSIFIER, ENSEMBLE, FILTER, PATCH, Model, Stage
+from nodescout.sampling.samples import Samples
+from nodescout.settings import describe
+
+log = logging.getLogger(__name__)
+
+
+class Interpreter:
+    """Applies those of a model's later stages that were fitted under these settings."""
+
+    def __init__(self, model: Model, settings: DetectionSettings) -> None:
+        self.model, self.settings = model, settings
+        self.stages: dict[str, Stage] = {}
+        self.notes: list[str] = []
+        for name in (FILTER,) * settings.slide_filter + (CLASSIFIER, ENSEMBLE):
+            if stage := model.stages.get(name):
+                self._admit(name, stage)
+        self.filter = settings.engine.open(model, FILTER) if FILTER in self.stages else None
+        states, source = {name: stage.state for name, stage in self.stages.items()}, str(model.path)
+        self.classifier = (
+            SlideClassifier.from_dict(states[CLASSIFIER], source) if CLASSIFIER in states else None
+        )
+        self.ensemble = GradeEnsemble.from_dict(states[ENSEMBLE], source) if ENSEMBLE in states else None
+
+    def conditions(self, stage: str) -> dict[str, Any]:
+        """What a stage's inputs depend on."""
+        conditions = {"weights": self.model.network_hash(PATCH), "sampler": describe(self.settings.sampler)}
+        if stage != FILTER:
+            conditions["slide_filter"] = FILTER in self.stages and self.model.network_hash(FILTER)
+        if stage == ENSEMBLE:
+            conditions |= {"heatmap": self.settings.heatmap, "threshold": self.model.spec.best_f1_threshold}
+        return conditions
+
+    def has_seen(self, fingerprint: str) -> bool:
+        fitted_on = self.model.spec.trained_on, *(stage.fitted_on for stage in self.stages.values())
+        return any(fingerprint in slides for slides in fitted_on)
+
+    def probabilities(self, grid: Grid, samples: Samples) -> Array:
+        probabilities = sigmoid(samples.scores.astype(np.float64))
+        if self.filter is None:
+            return probabilities
+        filtered = score_items(
+            self.filter, range(len(samples)), ScoreWindows(grid, samples), "Filtering", len(samples)
+        )
+        return (probabilities + sigmoid(filtered)) / 2
+
+    def heatmap(self, grid: Grid, tissue: Mask, samples: Samples, probabilities: Array) -> Array:
+        if self.settings.heatmap == "patches":
+            return patch_heatmap(grid, tissue, samples.points_px, probabilities, self.model.spec.reach_um)
+        return linear_heatmap(grid, tissue, samples.points_px, probabilities)
+
+    def grade_features(self, grid: Grid, heatmap: Array) -> Array:
+        return cluster_features(heatmap, grid.cell_um, self.model.spec.best_f1_threshold)
+
+    def verdict(self, grid: Grid, probabilities: Array, heatmap: Array, grade_by_size: str) -> dict[str, Any]:
+        """The slide's grade and probability, and what gave each."""
+        verdict = {
+            "grade": grade_by_size,
+            "graded_by": "size",
+            "grade_by_size": grade_by_size,
+            "tumor_probability": rule_probability(probabilities),
+            "probability_by": "rule",
+        }
+        if self.classifier:
+            caveat = ", which saw unlabelled slides' features" * self.classifier.saw_unlabelled
+            probability = float(self.classifier(slide_features(probabilities)[None])[0])
+            verdict |= {"tumor_probability": probability, "probability_by": self.classifier.kind + caveat}
+        if self.ensemble:
+            verdict |= {
+                "grade": self.ensemble(self.grade_features(grid, heatmap)[None])[0],
+                "graded_by": "xgboost",
+            }
+        return verdict
+
+    def _admit(self, name: str, stage: Stage) -> None:
+        changed = [
+            key for key, value in self.conditions(name).items() if stage.fitted_under.get(key) != value
+        ]
+        if not changed:
+            self.stages[name] = stage
+            return
+        self.notes.append(
+            f"The model's {name.replace('_', ' ')} is not used, because it was fitted with another "
+            f"{' and '.join(changed)}. Pass the settings that it was fitted with, or fit it again."
+        )
+        log.warning(self.notes[-1])

@@ -1,0 +1,62 @@
+"""What an engine is, and which one runs."""
+
+import shutil
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from nodescout.errors import require
+from nodescout.geometry import Array, Scores
+from nodescout.models.saved import PATCH, Model
+
+
+class Engine(Protocol):
+    """Safe to call from many threads."""
+
+    name: str
+    batch_size: int
+
+    def __call__(self, batch: Array) -> Scores:
+        """The network's log-odds for each sample."""
+
+
+@dataclass(frozen=True)
+class EngineChoice:
+    name: str = "auto"  # auto: torch on CUDA where there is a GPU, else OpenVINO
+    precision: str = "auto"  # auto: half on CUDA; on a CPU, int8 if the model kept that form
+
+    def __post_init__(self) -> None:
+        require(
+            self.name in ("auto", "openvino", "torch"),
+            f"engine.name={self.name} is not auto, openvino or torch.",
+        )
+        require(self.precision in ("auto", "fp32"), f"engine.precision={self.precision} is not auto or fp32.")
+
+    def open(self, model: Model, network: str = PATCH) -> Engine:
+        if self.name == "torch" or (self.name == "auto" and _has_cuda()):
+            from nodescout.engines.torch_engine import TorchEngine
+            from nodescout.models.weights import torch_network
+
+            return TorchEngine(torch_network(model, network), allow_half=self.precision == "auto")
+
+        from nodescout.engines.openvino_engine import OpenVinoEngine
+
+        files = model.networks[network]
+        if "fp32.xml" not in files:  # a checkpoint
+            from nodescout.models.graphs import fp32_graph
+            from nodescout.models.weights import torch_network
+
+            size = model.spec.views[0].size_px
+            files = fp32_graph(
+                torch_network(model), np.zeros((len(model.spec.views), size, size, 3), np.uint8)
+            )
+        return OpenVinoEngine(files, "int8" if self.precision == "auto" and "int8.xml" in files else "fp32")
+
+
+def _has_cuda() -> bool:
+    if not shutil.which("nvidia-smi"):  # spares a machine with no NVIDIA driver the import of torch
+        return False
+    import torch
+
+    return torch.cuda.is_available()

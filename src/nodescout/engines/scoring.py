@@ -1,0 +1,45 @@
+"""Feeding an engine, so that making its inputs overlaps inference."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from nodescout.engines.engine import Engine
+from nodescout.errors import require
+from nodescout.geometry import Array, Points, Scores, View
+from nodescout.parallel import allowed_cores, batched, thread_map
+from nodescout.progress import progress
+from nodescout.slides.reader import Slide, tile_order
+
+Item = TypeVar("Item")
+
+
+def score_items(
+    engine: Engine, items: Iterable[Item], load: Callable[[list[Item]], Array], label: str, total: int | None
+) -> Scores:
+    """Each thread loads a batch and then scores it. One thread more than cores keeps every core busy."""
+    parts = [np.empty(0, np.float32)]
+    with progress(label, total) as advance:
+        batches = batched(items, engine.batch_size)
+        for scores in thread_map(lambda batch: engine(load(batch)), batches, allowed_cores() + 1):
+            require(
+                np.isfinite(scores).all(),
+                f"{label}: the model gave a score that is not a number. Train it again.",
+            )
+            parts.append(scores)
+            advance(len(scores))
+    return np.concatenate(parts)
+
+
+def score_points(engine: Engine, slide: Slide, views: Sequence[View], points_px: Points) -> Scores:
+    order = tile_order(points_px)
+    scores = np.empty(len(order), np.float32)
+    scores[order] = score_items(
+        engine,
+        order,
+        lambda batch: slide.read_views(points_px[batch], views, threads=1),
+        slide.path.name,
+        len(order),
+    )
+    return scores

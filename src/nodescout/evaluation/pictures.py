@@ -1,0 +1,26 @@
+"""Pictures of how each slide was sampled."""
+
+from pathlib import Path
+
+from shapely import MultiPolygon
+
+from nodescout.errors import require
+from nodescout.files import PathLike
+from nodescout.reports.sampling_figures import SamplingFigures
+from nodescout.reports.saved_result import saved_results
+from nodescout.slides.outlines import rasterize
+from nodescout.slides.truth import find_truths, read_truth
+
+
+def draw_figures(predictions: PathLike, annotations: PathLike | None, out: PathLike) -> None:
+    """`out/<slide>_rounds.png` and `_contours.png` for each result that has points."""
+    results = [result for result in saved_results(Path(predictions)) if result.summary.get("points")]
+    require(results, f"{predictions} holds no result of detection with scored points.")
+    truths = find_truths(Path(annotations)) if annotations else {}
+    for result in results:
+        name, grid = result.folder.resolve().name, result.grid
+        path = truths.get(name.casefold())
+        tumor = read_truth(path, (grid.width_px, grid.height_px)) if path else MultiPolygon()
+        figures = SamplingFigures(result, rasterize(tumor, grid.shape, grid.cell_px))
+        figures.write_rounds(Path(out, f"{name}_rounds.png"))
+        figures.write_contours(Path(out, f"{name}_contours.png"))

@@ -1,0 +1,42 @@
+"""From torch modules to the OpenVINO graphs that a saved model holds."""
+
+import logging
+import tempfile
+import warnings
+from pathlib import Path
+
+import openvino as ov
+import torch
+from torch import nn
+
+from nodescout.geometry import Array
+from nodescout.models.saved import NetworkFiles
+
+
+def fp32_graph(network: nn.Module, example: Array) -> NetworkFiles:
+    """A graph for one sample at a time, which keeps a CPU's caches warm and scores independent of order."""
+    sample = torch.from_numpy(example[None].copy())
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        graph = ov.convert_model(network.eval(), example_input=sample, input=[tuple(sample.shape)])
+    return _files(graph, "fp32")
+
+
+def int8_graph(files: NetworkFiles, calibration: Array) -> NetworkFiles:
+    import nncf
+
+    nncf.set_log_level(logging.ERROR)
+    graph = nncf.quantize(
+        ov.Core().read_model(files["fp32.xml"], files["fp32.bin"]),
+        nncf.Dataset(list(calibration[:, None])),
+        subset_size=len(calibration),
+        ignored_scope=nncf.IgnoredScope(types=["MatMul", "ReduceMean", "ReduceMax"], validate=False),
+        # 7-bit weights: without VNNI, sums of 8-bit products saturate, and scores would depend on the CPU.
+        advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
+    )
+    return _files(graph, "int8")
+
+
+def _files(graph: ov.Model, precision: str) -> NetworkFiles:
+    with tempfile.TemporaryDirectory() as folder:
+        ov.save_model(graph, Path(folder, f"{precision}.xml"), compress_to_fp16=False)
+        return {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}

@@ -1,0 +1,140 @@
+"""Patch classifiers: one trunk for all views, a main head, and an auxiliary head that the views share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from nodescout.errors import NodeScoutError, require
+from nodescout.models.densenet import DenseNet
+from nodescout.models.spec import ModelSpec
+
+Head = Callable[[torch.Size], nn.Module]  # from the shape of one sample's features
+
+
+class PatchNetwork(nn.Module):
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, spec: ModelSpec, trunk: nn.Module, head: Head, frozen: bool = False) -> None:
+        super().__init__()
+        self.trunk, self.frozen = trunk.requires_grad_(not frozen), frozen
+        self.register_buffer("mean", 255 * torch.tensor(spec.mean).view(3, 1, 1), persistent=False)
+        self.register_buffer("scale", 1 / (255 * torch.tensor(spec.std).view(3, 1, 1)), persistent=False)
+        self.views, size = len(spec.views), spec.views[0].size_px
+        try:
+            with torch.no_grad():
+                features = self.eval().features(torch.zeros(1, self.views, size, size, 3, dtype=torch.uint8))
+        except (RuntimeError, AssertionError) as error:
+            raise NodeScoutError(f"This network cannot take views of {size} px: {error}") from None
+        self.main_head = head(features.flatten(1, 2).shape[1:])
+        self.view_head = head(features.shape[2:]) if self.views > 1 else None
+        self.train()
+
+    def features(self, pixels: Tensor) -> Tensor:
+        """uint8 (batch, views, size, size, 3) to (batch, views, channels, ...). All views go in one batch."""
+        images = pixels.flatten(0, 1).permute(0, 3, 1, 2)  # a view of the bytes, so channels-last for free
+        features = self.trunk((images.to(self.scale.dtype) - self.mean) * self.scale)
+        return features.reshape(-1, self.views, *features.shape[1:])
+
+    def main_logits(self, features: Tensor) -> Tensor:
+        """(batch, 2): normal, tumour."""
+        return self.main_head(features.flatten(1, 2))
+
+    def view_logits(self, features: Tensor) -> Tensor:
+        """(batch, views, 2)."""
+        assert self.view_head is not None
+        return self.view_head(features.flatten(0, 1)).view(-1, self.views, 2)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return log_odds(self.main_logits(self.features(pixels)))
+
+    def train(self, mode: bool = True) -> "PatchNetwork":
+        super().train(mode)
+        self.trunk.train(mode and not self.frozen)  # a frozen trunk keeps its batch-norm statistics too
+        return self
+
+
+class AverageAndMax(nn.Module):
+    def forward(self, maps: Tensor) -> Tensor:
+        return torch.cat([maps.mean((2, 3)), maps.amax((2, 3))], dim=1)
+
+
+def log_odds(logits: Tensor) -> Tensor:
+    """The score: tumour logit minus normal logit."""
+    return logits[..., 1] - logits[..., 0]
+
+
+def densenet40(spec: ModelSpec, pretrained: bool) -> PatchNetwork:
+    """The DMC with two views, and the paper's single-view baseline with one."""
+    return PatchNetwork(
+        spec, nn.Sequential(DenseNet(), AverageAndMax()), lambda shape: nn.Linear(shape[0], 2)
+    )
+
+
+def conv_densenet(spec: ModelSpec, pretrained: bool, blocks: Sequence[int], growth: int) -> PatchNetwork:
+    """The CAMELYON17 paper's: no pooling at the end, but a convolution as large as the last feature map."""
+
+    def head(shape: torch.Size) -> nn.Module:
+        return nn.Sequential(MapSizedConv(shape[0], 2, shape[1]), nn.Flatten())
+
+    return PatchNetwork(spec, DenseNet(blocks, growth, stem=2 * growth), head)
+
+
+class MapSizedConv(nn.Conv2d):
+    """Averages over positions where a plain convolution sums, or SGD at the paper's rate of 0.1 diverges."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return super().forward(maps / self.kernel_size[0] ** 2)
+
+
+def timm_backbone(
+    spec: ModelSpec, pretrained: bool, backbone: str, frozen: bool, hidden: int
+) -> PatchNetwork:
+    """The DMC paper's transfer models: global average pooling, then two fully connected layers."""
+    import timm
+
+    require(timm.is_model(backbone), f"timm has no model named {backbone!r}. Try resnet18 or densenet121.")
+    fixed_size = getattr(timm.get_pretrained_cfg(backbone), "fixed_input_size", False)
+    options: dict[str, Any] = {"img_size": spec.views[0].size_px} if fixed_size else {}
+    try:
+        trunk = timm.create_model(backbone, pretrained, num_classes=0, global_pool="avg", **options)
+    except Exception as error:  # the hub's client raises many kinds
+        raise NodeScoutError(
+            f"timm could not load {backbone}: {error}. With no network, pass model.pretrained=false."
+        ) from None
+
+    def head(shape: torch.Size) -> nn.Module:
+        return nn.Sequential(nn.Linear(shape[0], hidden), nn.ReLU(), nn.Linear(hidden, 2))
+
+    return PatchNetwork(spec, trunk, head, frozen)
+
+
+ARCHITECTURES: dict[str, Callable[..., PatchNetwork]] = {
+    "densenet40": densenet40,
+    "conv_densenet": conv_densenet,
+    "timm": timm_backbone,
+}
+
+
+def build_network(spec: ModelSpec, pretrained: bool = False) -> PatchNetwork:
+    """Only names in the table can be built, so a model file cannot make this import or run anything else."""
+    options = dict(spec.architecture)
+    name = options.pop("name")
+    require(
+        name in ARCHITECTURES, f"There is no architecture {name!r}. Choose from {', '.join(ARCHITECTURES)}."
+    )
+    return ARCHITECTURES[name](spec, pretrained, **options)
+
+
+def normalisation(architecture: dict[str, Any]) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Mean and SD of pixels scaled to [0, 1]. The papers use none; a timm backbone brings its own."""
+    if architecture["name"] == "timm":
+        import timm
+
+        if timm.is_model(architecture["backbone"]) and (
+            known := timm.get_pretrained_cfg(architecture["backbone"])
+        ):
+            return known.mean, known.std
+    return (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)

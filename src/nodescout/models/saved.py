@@ -1,0 +1,99 @@
+"""The saved model: one zip of JSON, safetensors and OpenVINO graphs. Nothing in it is pickled."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from nodescout.errors import NodeScoutError, require
+from nodescout.files import PathLike, atomic
+from nodescout.models.spec import ModelSpec
+
+FORMAT = 1
+MODEL_FILE = "model.nodescout"
+CHECKPOINT_FILE = "last.ckpt"
+DESCRIPTION = "model.json"
+WEIGHTS = "weights.safetensors"
+PATCH, FILTER, CLASSIFIER, ENSEMBLE = "patch", "slide_filter", "slide_classifier", "grade_ensemble"
+
+NetworkFiles = dict[str, bytes]  # WEIGHTS, and `<precision>.xml` and `.bin` for each OpenVINO graph
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A step after the patch model. It is fitted to one way of sampling, and holds for no other."""
+
+    fitted_under: dict[str, Any]
+    fitted_on: dict[str, str]  # slide fingerprint: name
+    state: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A patch model and the later stages fitted to its scores."""
+
+    spec: ModelSpec
+    networks: dict[str, NetworkFiles] = field(repr=False)  # under PATCH, and FILTER if there is one
+    stages: dict[str, Stage] = field(default_factory=dict, repr=False)
+    path: Path | None = None
+    sha256: str | None = None  # of the file
+
+    def network_hash(self, name: str) -> str:
+        """Stays the same when other stages are added to the file."""
+        return hashlib.sha256(self.networks[name][WEIGHTS]).hexdigest()[:16]
+
+    def identity(self) -> dict[str, Any]:
+        """How results name the model that made them."""
+        return {"path": self.path and str(self.path), "sha256": self.sha256, "run": self.spec.run or None}
+
+    def save(self, path: Path) -> None:
+        stages = {name: asdict(stage) for name, stage in self.stages.items()}
+        description = {"format": FORMAT, **self.spec.to_dict(), "stages": stages}
+        members = {DESCRIPTION: json.dumps(description, indent=1).encode()}
+        for network, files in self.networks.items():
+            members |= {f"{network}/{name}": content for name, content in files.items()}
+        with atomic(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+            for name, content in members.items():
+                # A bare ZipInfo carries no date, so equal models are equal files.
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
+
+
+def load_model(path: PathLike) -> Model:
+    """Read an exported model, a Lightning checkpoint, or the folder of a training run."""
+    path = Path(path)
+    if path.is_dir():
+        path /= MODEL_FILE if (path / MODEL_FILE).exists() else CHECKPOINT_FILE
+    require(path.is_file(), f"{path} does not exist. Pass weights= the model that training wrote.")
+    with path.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if DESCRIPTION in archive.namelist():
+                description, networks = _read_archive(archive)
+            else:
+                from nodescout.models.weights import read_checkpoint
+
+                description, networks = read_checkpoint(path)
+        version = description.pop("format")
+        require(
+            version <= FORMAT, f"{path} was saved by a newer NodeScout (format {version}). Upgrade to use it."
+        )
+        stages = {name: Stage(**stage) for name, stage in description.pop("stages", {}).items()}
+        require(WEIGHTS in networks[PATCH], f"{path} holds no weights.")
+        return Model(ModelSpec.from_dict(description), networks, stages, path, sha256)
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError):
+        raise NodeScoutError(f"{path} is damaged, or is not a NodeScout patch model or checkpoint.") from None
+
+
+def _read_archive(archive: zipfile.ZipFile) -> tuple[dict[str, Any], dict[str, NetworkFiles]]:
+    networks: dict[str, NetworkFiles] = {}
+    for member in archive.namelist():
+        network, _, name = member.partition("/")
+        if name:
+            networks.setdefault(network, {})[name] = archive.read(member)
+    return json.loads(archive.read(DESCRIPTION)), networks

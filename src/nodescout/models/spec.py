@@ -1,0 +1,43 @@
+"""What a patch model says about itself. Plain data, so it can be read without torch."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from nodescout.errors import require
+from nodescout.geometry import View
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    architecture: dict[str, Any]  # "name", and that architecture's options
+    views: tuple[View, ...]
+    mean: tuple[float, ...] = (0.0, 0.0, 0.0)  # of RGB scaled to [0, 1]
+    std: tuple[float, ...] = (1.0, 1.0, 1.0)
+    # The share of a view that must be tumour; any such view makes the point tumour. Tiles bring their own labels.
+    min_tumor_share: float = 0.5
+    score_offset: float = 0.0  # calibration: added to the network's log-odds
+    lesion_threshold: float = 0.5
+    best_f1_threshold: float = 0.5  # on validation patches
+    trained_on: dict[str, str] = field(default_factory=dict)  # slide fingerprint: name
+    validation: dict[str, float] = field(default_factory=dict)
+    run: dict[str, str] = field(default_factory=dict)  # the training run's id, name, group and project
+
+    def __post_init__(self) -> None:
+        require(
+            len({view.size_px for view in self.views}) == 1,
+            "A model needs one or more views, all of one size_px.",
+        )
+
+    @property
+    def reach_um(self) -> float:
+        return max(view.side_um for view in self.views)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, content: dict[str, Any]) -> ModelSpec:
+        tuples: dict[str, Any] = {key: tuple(content[key]) for key in ("mean", "std")}
+        return cls(**content | tuples | {"views": tuple(View(**view) for view in content["views"])})

@@ -1,0 +1,115 @@
+"""The DMC paper's adaptive sampler (its Algorithm 1). Lengths are in cells of the 1.25x grid."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from nodescout.clustering import two_means
+from nodescout.errors import require
+from nodescout.geometry import Array, Mask, Points
+from nodescout.sampling.grid import covering_points
+from nodescout.sampling.samples import Samples, Scene, Scorer
+from nodescout.sampling.superpixels import border_cells, superpixels
+from nodescout.sampling.surface import GLASS
+from nodescout.sampling.survey import BLOCK, Survey, first_distinct
+
+NEIGHBOURHOOD = 16 // BLOCK  # the paper's 16 x 16 cells, in blocks
+DRAWS_PER_POINT = 10  # how far along the Halton sequence a round looks
+
+
+@dataclass(frozen=True)
+class AdaptiveSampler:
+    cover_tissue: bool = False  # start from points that put all tissue inside some view, not the paper's
+    points_per_round: int = 2000  # N_A
+    max_rounds: int = 100  # T
+    superpixel_cells: int = 1000  # A
+    compactness: float = 20.0
+    border_spacing_cells: int = 60  # d
+    gradient_cap: float = 0.3  # on f_grad
+    edge_threshold: float = 0.03  # T_grad
+    density_radius_cells: int = 8  # epsilon
+    density_limit: float = 1.0  # T_rho
+    suspect_score: float = -1.0  # T_f
+    suspect_gradient: float = 0.1  # T_g
+
+    def __post_init__(self) -> None:
+        for name in (
+            "points_per_round",
+            "max_rounds",
+            "superpixel_cells",
+            "compactness",
+            "density_radius_cells",
+        ):
+            require(getattr(self, name) > 0, f"sampler.{name} must be above 0.")
+
+    def __call__(self, scene: Scene, score: Scorer, seed: int) -> Samples:
+        if not scene.tissue.any():
+            return Samples()
+        survey = Survey(scene, score, seed)
+        labels = self.segment(scene, survey)
+        enabled = np.ones(len(labels), bool)
+        points, density = self.first_points(scene, survey, labels), 0.0
+        for _ in range(self.max_rounds):
+            survey.add_round(points)
+            field, gradient = survey.maps(survey.samples.scores)
+            if density > self.density_limit or not (enabled & survey.open_blocks()).any():
+                enabled = self.undersampled_suspects(survey, labels, field, gradient)
+            points = survey.points_in(self.propose(survey, gradient, enabled & survey.open_blocks()))
+            if not len(points):
+                return survey.samples
+            density = survey.local_density(points, self.density_radius_cells)
+        return replace(survey.samples, capped=True)
+
+    def segment(self, scene: Scene, survey: Survey) -> Array:
+        rows, columns = survey.surface.shape
+        picture = np.asarray(
+            cv2.resize(scene.overview, (columns, rows), interpolation=cv2.INTER_LINEAR), np.uint8
+        )
+        return superpixels(survey.surface, picture, self.superpixel_cells / BLOCK**2, self.compactness)
+
+    def first_points(self, scene: Scene, survey: Survey, labels: Array) -> Points:
+        """Regular points on superpixel borders, and case 1: Halton points anywhere on tissue."""
+        if self.cover_tissue:
+            return covering_points(scene, scene.reach_um)
+        regular = border_cells(survey.surface, labels, max(1, round(self.border_spacing_cells / BLOCK)))
+        anywhere = survey.halton.draw(survey.open_blocks(), DRAWS_PER_POINT * self.points_per_round)
+        return survey.points_in(
+            first_distinct(np.concatenate([regular, anywhere]), len(regular) + self.points_per_round)
+        )
+
+    def propose(self, survey: Survey, gradient: Array, allowed: Mask) -> Array:
+        """Case 3 where the gradient map shows edges among the allowed blocks, else case 2."""
+        drawn = survey.halton.draw(allowed, DRAWS_PER_POINT * self.points_per_round)
+        edge_level = min(float(np.mean(two_means(gradient))), self.gradient_cap)  # f_grad
+        on_edge = allowed & (gradient > edge_level)
+        if edge_level > self.edge_threshold and on_edge[drawn].any():
+            return self.along_edges(survey, drawn, on_edge)
+        return self.steepest_nearby(survey, drawn, gradient, allowed)
+
+    def along_edges(self, survey: Survey, drawn: Array, on_edge: Mask) -> Array:
+        """Halton points that lie on an edge; if too few do, more from the neighbourhoods of those."""
+        chosen = first_distinct(drawn[on_edge[drawn]], self.points_per_round)
+        nearby = survey.rng.permutation(_neighbourhoods(survey, chosen).ravel())
+        return first_distinct(
+            np.concatenate([chosen, nearby[(nearby != GLASS) & on_edge[nearby]]]), self.points_per_round
+        )
+
+    def steepest_nearby(self, survey: Survey, drawn: Array, gradient: Array, allowed: Mask) -> Array:
+        """Halton points, each moved to the steepest block of its neighbourhood."""
+        nearby = _neighbourhoods(survey, drawn[: self.points_per_round])
+        steepest = np.where((nearby != GLASS) & allowed[nearby], gradient[nearby], -1).argmax(axis=1)
+        return np.unique(nearby[np.arange(len(nearby)), steepest])
+
+    def undersampled_suspects(self, survey: Survey, labels: Array, field: Array, gradient: Array) -> Mask:
+        """Equation 6: the blocks of superpixels with few points, a high score and some slope."""
+        points = np.bincount(labels[survey.blocks_of(survey.samples.points_px)], minlength=labels.max() + 1)
+        suspicious = np.bincount(labels, field > self.suspect_score) > 0
+        sloping = np.bincount(labels, gradient > self.suspect_gradient) > 0
+        return ((points < self.density_limit) & suspicious & sloping)[labels]
+
+
+def _neighbourhoods(survey: Survey, blocks: Array) -> Array:
+    surface = survey.surface
+    rows, columns = np.indices((NEIGHBOURHOOD, NEIGHBOURHOOD)).reshape(2, -1) - NEIGHBOURHOOD // 2
+    return surface.at(surface.rows[blocks, None] + rows, surface.columns[blocks, None] + columns)

@@ -1,0 +1,37 @@
+"""HASHI (Cruz-Roa et al. 2018), the DMC paper's baseline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nodescout.errors import require
+from nodescout.geometry import sigmoid
+from nodescout.sampling.samples import Samples, Scene, Scorer
+from nodescout.sampling.survey import Survey, first_distinct
+
+
+@dataclass(frozen=True)
+class HashiSampler:
+    """A fixed number of rounds of Halton points, from the steeper half of the probability map."""
+
+    rounds: int = 20
+    points_per_round: int = 400
+
+    def __post_init__(self) -> None:
+        require(
+            min(self.rounds, self.points_per_round) > 0,
+            "sampler.rounds and points_per_round must be above 0.",
+        )
+
+    def __call__(self, scene: Scene, score: Scorer, seed: int) -> Samples:
+        survey = Survey(scene, score, seed)
+        for _ in range(self.rounds):
+            allowed = survey.open_blocks()
+            if not allowed.any():
+                break
+            if len(survey.samples):
+                _, gradient = survey.maps(sigmoid(survey.samples.scores))
+                allowed &= gradient >= np.median(gradient[allowed])
+            drawn = survey.halton.draw(allowed, 2 * self.points_per_round)  # some will share a block
+            survey.add_round(survey.points_in(first_distinct(drawn, self.points_per_round)))
+        return survey.samples

@@ -1,0 +1,49 @@
+"""The patch models that `model=` can name."""
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import ClassVar
+
+from nodescout.errors import require
+from nodescout.geometry import View
+from nodescout.models.patch_network import normalisation
+from nodescout.models.spec import ModelSpec
+
+
+@dataclass(frozen=True)
+class PatchModel:
+    """DenseNet-40: the DMC with two views. A subclass's own fields are its architecture's options."""
+
+    architecture: ClassVar[str] = "densenet40"
+
+    mpps: list[float] = field(default_factory=lambda: [0.486, 0.243])  # one for each view
+    size_px: int = 256
+    min_tumor_share: float = 0.5
+    pretrained: bool = False
+
+    def __post_init__(self) -> None:
+        require(0 <= self.min_tumor_share <= 1, "model.min_tumor_share must be from 0 to 1.")
+
+    def spec(self) -> ModelSpec:
+        common = {each.name for each in fields(PatchModel)}
+        architecture = {"name": self.architecture} | {
+            k: v for k, v in asdict(self).items() if k not in common
+        }
+        views = tuple(View(mpp, self.size_px) for mpp in self.mpps)
+        return ModelSpec(architecture, views, *normalisation(architecture), self.min_tumor_share)
+
+
+@dataclass(frozen=True)
+class ConvDenseNetModel(PatchModel):
+    architecture: ClassVar[str] = "conv_densenet"
+
+    blocks: list[int] = field(default_factory=lambda: [2, 4, 8, 6])
+    growth: int = 16
+
+
+@dataclass(frozen=True)
+class TimmModel(PatchModel):
+    architecture: ClassVar[str] = "timm"
+
+    backbone: str = "resnet18"
+    frozen: bool = False
+    hidden: int = 256

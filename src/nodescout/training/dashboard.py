@@ -1,0 +1,49 @@
+"""The ablation dashboard: a saved view of the W&B project."""
+
+from typing import Any
+
+from nodescout.errors import NodeScoutError, require
+from nodescout.training.tracking import Tracking, logged_in
+
+LEARNING = "train/loss", "train/f1", "valid/f1", "valid/auc", "valid/f1_20x", "valid/f1_40x"
+PATCHES = "exported/auc", "exported/f1", "patches/f1_normal", "patches/f1", "patches/f1_mean"
+SLIDES = (
+    "camelyon16/pixel_f1",
+    "camelyon16/pixel_auc",
+    "camelyon16/froc",
+    "camelyon16/slide_auc",
+    "camelyon16/points",
+)
+
+
+def ablation_workspace(entity: str, project: str) -> Any:
+    """Built on this machine. Nothing is sent until it is saved."""
+    import wandb_workspaces.reports.v2 as panels
+    from wandb_workspaces.workspaces import Section, Workspace
+
+    sections: dict[str, list[Any]] = {
+        "Patches": [panels.BarPlot(title=name, metrics=[name]) for name in PATCHES],
+        "Pixels, lesions and slides": [panels.BarPlot(title=name, metrics=[name]) for name in SLIDES],
+        "Learning": [panels.LinePlot(title=name, x="epoch", y=[name]) for name in LEARNING],
+        "Settings": [panels.RunComparer(diff_only=True)],
+    }
+    return Workspace(
+        entity=entity,
+        project=project,
+        name="NodeScout ablations",
+        sections=[Section(name=name, panels=content, is_open=True) for name, content in sections.items()],
+    )
+
+
+def save_dashboard(tracking: Tracking) -> str:
+    """Returns its address."""
+    require(
+        logged_in(), "The dashboard needs `wandb login`. Without an account, use evaluate.py task=compare."
+    )
+    require(tracking.entity, "Pass wandb.entity= your W&B user or team.")
+    import wandb
+
+    try:
+        return ablation_workspace(str(tracking.entity), tracking.project).save().url
+    except (wandb.Error, OSError) as error:
+        raise NodeScoutError(f"W&B did not save the dashboard: {error}") from None

@@ -1,0 +1,73 @@
+"""Hard-example mining: a model's worst false alarms on its training slides become new shards."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from shapely import MultiPolygon
+
+from nodescout.data.cutting import Cutting
+from nodescout.data.patch_samples import encode_patch
+from nodescout.data.prepare import MINED, ShardedData
+from nodescout.data.records import TRAIN, SlideRecord
+from nodescout.data.shards import Sample, cached_shard_set
+from nodescout.errors import require
+from nodescout.files import digest
+from nodescout.geometry import Grid, Points, sigmoid
+from nodescout.reports.saved_result import SavedResult
+from nodescout.sampling.samples import Samples
+from nodescout.settings import describe
+from nodescout.slides.outlines import covered_share
+from nodescout.slides.reader import open_slide
+from nodescout.training.stage_data import StageData
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Mining:
+    min_probability: float = 0.5
+    per_slide: int = 200
+    margin_um: float = 50.0  # between the widest view and any outline, which is never exact
+
+    def __post_init__(self) -> None:
+        require(0 <= self.min_probability < 1, "mining.min_probability must be at least 0 and below 1.")
+        require(self.per_slide > 0 and self.margin_um >= 0, "mining.per_slide and margin_um must be above 0.")
+
+    def false_alarms(self, grid: Grid, samples: Samples, tumor: MultiPolygon, reach_um: float) -> Points:
+        """The highest-scored points that have no annotated tumour in or near any view."""
+        order = np.argsort(-samples.scores, kind="stable")
+        points = samples.points_px[order[sigmoid(samples.scores[order]) > self.min_probability]]
+        side_px = (reach_um + 2 * self.margin_um) / grid.mpp
+        return points[covered_share(tumor, points, side_px, (grid.width_px, grid.height_px)) == 0][
+            : self.per_slide
+        ]
+
+    def mine(self, data: StageData, cutting: Cutting, shards: ShardedData) -> int:
+        """Adds a set of shards to each training slide that is exhaustively annotated. Returns the count."""
+        folders = {part.fingerprint: part.shards.folder for part in shards.parts}
+        records = [r for r in data.records if r.split == TRAIN and r.is_outlined and r.exhaustive]
+        require(
+            records, "No training slide is exhaustively annotated, so there is no false alarm to be sure of."
+        )
+        total = 0
+        for record, result in data.scanned(records):
+            folder = (
+                folders[record.fingerprint] / f"{MINED}{digest([result.summary['scan_key'], describe(self)])}"
+            )
+            total += cached_shard_set(folder, partial(self._samples, record, result, cutting)).count(0)
+        log.info(
+            "Mined %d false alarms from %d slides. Training with the same data settings uses them.",
+            total,
+            len(records),
+        )
+        return total
+
+    def _samples(self, record: SlideRecord, result: SavedResult, cutting: Cutting) -> Iterator[Sample]:
+        reach_um = max(view.side_um for view in cutting.views)
+        points = self.false_alarms(result.grid, result.samples(), record.truth(result.grid), reach_um)
+        labels, kinds = np.zeros((len(points), len(cutting.views)), bool), np.full(len(points), "mined")
+        with open_slide(record.path, record.mpp) as slide:
+            yield from map(encode_patch, cutting.cut(slide, points, labels, kinds))

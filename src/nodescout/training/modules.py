@@ -1,0 +1,153 @@
+"""The LightningModules: the DMC, single-view patch models, and the slide filter."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from pytorch_lightning import LightningModule
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torchmetrics import MetricCollection
+from torchmetrics.classification import BinaryAUROC, BinaryF1Score
+
+from nodescout.data.datamodule import Batch
+from nodescout.errors import require
+from nodescout.geometry import MPP_40X
+from nodescout.models.filter_network import FilterNetwork
+from nodescout.models.lgm import LargeMarginGaussianMixture
+from nodescout.models.patch_network import PatchNetwork, log_odds
+from nodescout.models.saved import FORMAT
+from nodescout.models.spec import ModelSpec
+from nodescout.models.weights import CHECKPOINT_KEY
+from nodescout.training.schedule import Schedule
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Cross-entropy, plus L-GM if its weight is above 0."""
+
+    lgm_weight: float = 0.0
+    margin: float = 1.0
+    centre_learning_rate: float = 0.1
+    literal: bool = False  # walk the trunk backward once a stage, as the paper's code does
+
+
+class ClassifierModule(LightningModule):
+    """Optimisers, schedule, and F1 and AUC for each head. Labels and logits have one column a head."""
+
+    def __init__(self, network: nn.Module, heads: list[str], loss: Loss, schedule: Schedule) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.loss, self.schedule = loss, schedule
+        self.mixture = LargeMarginGaussianMixture(loss.margin) if loss.lgm_weight else None
+        self.train_metrics, self.valid_metrics = (
+            nn.ModuleList(
+                MetricCollection(
+                    {"f1": BinaryF1Score(), "auc": BinaryAUROC()}, prefix=f"{split}/", postfix=head
+                )
+                for head in heads
+            )
+            for split in ("train", "valid")
+        )
+
+    def logits(self, inputs: Tensor) -> Tensor:
+        """(batch, heads, 2)."""
+        raise NotImplementedError
+
+    def accumulate_gradients(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """Runs the backward pass, and returns the loss and the logits."""
+        logits = self.logits(inputs)
+        loss = self.regularised_loss(logits[:, 0], labels[:, 0])
+        self.manual_backward(loss)
+        return loss, logits
+
+    def regularised_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        loss = cross_entropy(logits, labels)
+        return loss + self.loss.lgm_weight * self.mixture(logits.float(), labels) if self.mixture else loss
+
+    def training_step(self, batch: Batch) -> None:
+        self.zero_grad()
+        loss, logits = self.accumulate_gradients(*batch)
+        optimizers = self.optimizers()
+        for optimizer in optimizers if isinstance(optimizers, list) else [optimizers]:
+            optimizer.step()
+        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(logits), sync_dist=True)
+        self._measure(self.train_metrics, logits, batch[1])
+
+    def validation_step(self, batch: Batch) -> None:
+        self._measure(self.valid_metrics, self.logits(batch[0]), batch[1])
+
+    def on_train_epoch_start(self) -> None:
+        rate = self.schedule.rate(self.current_epoch, self.trainer.max_epochs or 1)
+        self.trainer.optimizers[0].param_groups[0]["lr"] = rate
+        self.log("learning_rate", rate, sync_dist=True)
+
+    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
+        optimizers = [
+            self.schedule.build([weight for weight in self.network.parameters() if weight.requires_grad])
+        ]
+        if self.mixture:
+            optimizers.append(
+                torch.optim.SGD(self.mixture.parameters(), self.loss.centre_learning_rate, momentum=0.9)
+            )
+        return optimizers
+
+    def _measure(self, metrics: nn.ModuleList, logits: Tensor, labels: Tensor) -> None:
+        probabilities = log_odds(logits.detach()).double().sigmoid()
+        require(not probabilities.isnan().any(), "Training diverged. Lower optimizer.learning_rate.")
+        for head, collection in enumerate(metrics):
+            assert isinstance(collection, MetricCollection)
+            collection.update(probabilities[:, head], labels[:, head])
+            self.log_dict(collection, on_step=False, on_epoch=True, batch_size=len(labels))
+
+
+class PatchModule(ClassifierModule):
+    """A single-view model. Its checkpoints describe it, so detection can read them."""
+
+    network: PatchNetwork
+
+    def __init__(self, spec: ModelSpec, network: PatchNetwork, loss: Loss, schedule: Schedule) -> None:
+        views = [f"_{round(40 * MPP_40X / view.mpp, 1):g}x" for view in spec.views]
+        super().__init__(network, ["", *views] if network.view_head else [""], loss, schedule)
+        self.spec = spec
+
+    def logits(self, inputs: Tensor) -> Tensor:
+        return self.network.main_logits(self.network.features(inputs))[:, None]
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[CHECKPOINT_KEY] = {"format": FORMAT, **self.spec.to_dict()}
+
+
+class DmcModule(PatchModule):
+    """Two or more views, trained by the retained-graph two-stage loss."""
+
+    def logits(self, inputs: Tensor) -> Tensor:
+        features = self.network.features(inputs)
+        return torch.cat(
+            [self.network.main_logits(features)[:, None], self.network.view_logits(features)], dim=1
+        )
+
+    def accumulate_gradients(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.network.features(inputs)
+        # Gradients add, so both stages can stop at the features and the trunk be walked once.
+        meeting = features if self.loss.literal else features.detach().requires_grad_()
+        main, views = self.network.main_logits(meeting), self.network.view_logits(meeting)
+
+        first = cross_entropy(main, labels[:, 0])
+        self.manual_backward(first, retain_graph=True)
+        second = self.regularised_loss(views.flatten(0, 1), labels[:, 1:].flatten())
+        self.manual_backward(second)
+        if meeting is not features and features.requires_grad:
+            self.manual_backward(features, meeting.grad)
+        return first + second, torch.cat([main[:, None], views], dim=1)
+
+
+class FilterModule(ClassifierModule):
+    network: FilterNetwork
+
+    def __init__(self, loss: Loss, schedule: Schedule) -> None:
+        super().__init__(FilterNetwork(), [""], loss, schedule)
+
+    def logits(self, inputs: Tensor) -> Tensor:
+        return self.network.logits(inputs)[:, None]

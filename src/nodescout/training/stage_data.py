@@ -1,0 +1,69 @@
+"""Detection results of annotated slides, which the later stages are fitted to."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from nodescout.data.records import TEST, SlideRecord
+from nodescout.detection.detector import Detector, scan_key
+from nodescout.detection.settings import DetectionSettings
+from nodescout.errors import require
+from nodescout.models.saved import Model
+from nodescout.reports.result_files import write_result
+from nodescout.reports.saved_result import SUMMARY, SavedResult
+from nodescout.slides.reader import open_slide
+
+log = logging.getLogger(__name__)
+
+Scanned = list[tuple[SlideRecord, SavedResult]]
+
+
+@dataclass(frozen=True)
+class StageData:
+    model: Model
+    records: list[SlideRecord]
+    settings: DetectionSettings
+    cache: Path
+    results: Path | None = None  # an output folder of detection, to spare scanning its slides again
+    include_seen: bool = False
+
+    def for_fitting(self) -> list[SlideRecord]:
+        """Never test slides; by default, nor those of a patient that the patch model trained on.
+
+        Its scores there are better than it will manage anywhere else, and a stage would learn to trust them.
+        """
+        seen = {
+            r.patient or r.fingerprint for r in self.records if r.fingerprint in self.model.spec.trained_on
+        }
+        records = [
+            record
+            for record in self.records
+            if record.split != TEST
+            and (self.include_seen or (record.patient or record.fingerprint) not in seen)
+        ]
+        require(records, "The patch model trained on every slide. Add slides, or pass include_seen=true.")
+        return records
+
+    def scanned(self, records: list[SlideRecord]) -> Scanned:
+        """Each slide that has tissue, with its result. Results are cached, so a stopped run goes on."""
+        pairs = []
+        for number, record in enumerate(records, start=1):
+            with open_slide(record.path, record.mpp) as slide:
+                key = scan_key(self.model, self.settings, record.fingerprint, slide.mpp)
+                cached = self.cache / "results" / f"{record.name}-{key}"
+                folders = [self.results / record.name, cached] if self.results else [cached]
+                found = (SavedResult(folder) for folder in folders if (folder / SUMMARY).exists())
+                if not (
+                    result := next((each for each in found if each.summary.get("scan_key") == key), None)
+                ):
+                    log.info("[%d/%d] Scanning %s", number, len(records), record.path.name)
+                    write_result(cached, self._detector(slide))
+                    result = SavedResult(cached)
+            if result.summary["points"]:
+                pairs.append((record, result))
+        return pairs
+
+    @cached_property
+    def _detector(self) -> Detector:
+        return Detector(replace(self.model, stages={}), self.settings)
