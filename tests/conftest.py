@@ -2,6 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
+from support import SMALL_DMC, command, small_demo
+
+from nodescout.models.saved import load_model
 
 os.environ["WANDB_MODE"] = "offline"  # a developer who is logged in must not upload test runs
 
@@ -12,3 +15,16 @@ def reference_data():
     if not os.environ.get("NODESCOUT_REFERENCE_DATA"):
         pytest.skip("NODESCOUT_REFERENCE_DATA is not set")
     return Path(os.environ["NODESCOUT_REFERENCE_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A folder with small demo slides, their shards, and a small DMC trained on them in `run`."""
+    root = tmp_path_factory.mktemp("trained")
+    assert command("train", *small_demo(root), *SMALL_DMC, f"out={root / 'run'}", "trainer.max_epochs=4") == 0
+    return root
+
+
+@pytest.fixture(scope="session")
+def model(trained):
+    return load_model(trained / "run")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hydra import compose, initialize_config_dir
 from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import MissingConfigException
+from hydra.errors import MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue
 
@@ -52,7 +52,10 @@ def explain(error: Exception, conf: Path, command: str) -> str:
     if message.startswith("In 'experiment/"):
         return f"That experiment is for training, not for {command}."
     if unknown := re.match(r"Could not override '([^']+)'", message):
-        return f"{command} has no option {unknown[1]}=. Choose from {', '.join(_options_beside(unknown[1], conf, command))}."
+        options = ", ".join(_options_beside(unknown[1], conf, command))
+        return f"{command} has no option {unknown[1]}=. Choose from {options}."
+    if isinstance(error, OverrideParseException):
+        return f"{error.override!r} cannot be read. Options are key=value; see --help for examples."
     key = getattr(error, "full_key", None)
     return f"{key + ': ' if key else ''}{message.splitlines()[0]}"
 

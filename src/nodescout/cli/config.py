@@ -65,7 +65,7 @@ def detection_settings(config: DictConfig) -> DetectionSettings:
     from nodescout.detection.settings import DetectionSettings
 
     return DetectionSettings(
-        *(build(config, group) for group in ("sampler", "tissue", "points", "engine")),
+        **{group: build(config, group) for group in ("sampler", "tissue", "points", "engine")},
         heatmap=option(config, "heatmap", str),
         slide_filter=bool(option(config, "slide_filter", bool)),
         threshold=option(config, "threshold", float),

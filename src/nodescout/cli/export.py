@@ -22,7 +22,7 @@ def run(config: DictConfig) -> None:
     )
     require(
         data.slides(TRAIN).keys() <= model.spec.trained_on.keys(),
-        f"{model.path} was trained on other data. Pass its data= settings, so that int8 is calibrated on them.",
+        f"{model.path} was trained on other data. Pass its data= settings, to calibrate int8 on them.",
     )
     export(model, data, build(config, "loader").valid_size, option(config, "int8", bool)).save(target)
     log.info("Saved %s", target)

@@ -63,9 +63,8 @@ def _fitting(config: DictConfig, out: Path) -> Fitting:
     trainer: Any = OmegaConf.to_container(config.trainer, resolve=True)
     epochs = trainer["max_epochs"]
     require(type(epochs) is int and epochs > 0, f"trainer.max_epochs={epochs} is not a whole number above 0.")
-    return Fitting(
-        *(build(config, group) for group in ("loss", "optimizer", "loader")), trainer, seed_of(config), resume
-    )
+    loss, schedule, loader = (build(config, group) for group in ("loss", "optimizer", "loader"))
+    return Fitting(loss, schedule, loader, trainer, seed_of(config), resume)
 
 
 def _work(config: DictConfig, fitting: Fitting) -> Work:

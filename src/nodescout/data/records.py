@@ -62,7 +62,7 @@ class SlideRecord:
         found = "outlines no tumour" if tumor.is_empty else "outlines tumour"
         require(
             self.has_tumor in (None, not tumor.is_empty),
-            f"{self.annotation} {found}, which contradicts the label of {self.path.name}. Correct one of them.",
+            f"{self.annotation} {found}, which contradicts the label of {self.path.name}. Correct one.",
         )
         return tumor
 
@@ -96,9 +96,10 @@ def assign_splits(records: Iterable[SlideRecord], valid_share: float) -> list[Sl
     for record in records:
         twin = first.setdefault(record.fingerprint, record)
         require(twin is record, f"{twin.path} and {record.path} are the same slide. List it once.")
+        split = splits[_owner(record)]
         require(
-            record.split == splits[_owner(record)],
-            f"{record.patient or record.name} is in both {record.split} and {splits[_owner(record)]}. Keep it in one split.",
+            record.split == split,
+            f"{record.patient or record.name} is in both {record.split} and {split}. Keep it in one split.",
         )
     return records
 

@@ -65,7 +65,7 @@ class Detector:
                 grid, probabilities, heatmap, lesions[0].grade if lesions else "negative"
             )
 
-        tissue_cells = np.count_nonzero(scene.tissue)
+        tissue_cells = int(np.count_nonzero(scene.tissue))
         summary = {
             "format": FORMAT,
             "slide": str(slide.path.resolve()),
@@ -106,7 +106,7 @@ class Detector:
     def _notes(self, slide: Slide, samples: Samples, lesions: list[Lesion]) -> list[str]:
         finest = min(view.mpp for view in self.model.spec.views)
         notes = {
-            f"The model needs {finest:g} mpp, but the slide has only {slide.mpp:.3g}: its views were enlarged.": (
+            f"The model needs {finest:g} mpp and the slide has {slide.mpp:.3g}, so views were enlarged.": (
                 slide.mpp > finest * NOTED_ENLARGEMENT
             ),
             "The limit on rounds ended sampling before it converged.": samples.capped,

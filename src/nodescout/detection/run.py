@@ -81,6 +81,6 @@ def _in_a_line(summary: dict[str, Any]) -> str:
         f", largest deposit {lesion['diameter_mm']:.2f} mm" for lesion in summary["lesions"][:1]
     )
     return (
-        f"{summary['grade']}{largest} ({summary['points']} points, {summary['examined_fraction']:.0%} of the tissue "
-        f"examined, {sum(summary['seconds'].values()):.1f} s). {' '.join(summary['notes'])}"
+        f"{summary['grade']}{largest} ({summary['points']} points, {summary['examined_fraction']:.0%} of "
+        f"the tissue examined, {sum(summary['seconds'].values()):.1f} s). {' '.join(summary['notes'])}"
     ).strip()

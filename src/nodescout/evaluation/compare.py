@@ -30,7 +30,7 @@ OF_EVALUATION = (
 
 
 def compare_runs(runs: PathLike, out: PathLike) -> str:
-    """Writes `comparison.csv` and `comparison.png` from every metrics.json below `runs`, and returns the table.
+    """Writes `comparison.csv` and `.png` from every metrics.json below `runs`, and returns the table.
 
     An evaluation joins the row of the run that trained its model. Another of the same kind gets its own row.
     """

@@ -1,8 +1,10 @@
 """From torch modules to the OpenVINO graphs that a saved model holds."""
 
+import io
 import logging
 import tempfile
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import openvino as ov
@@ -22,17 +24,19 @@ def fp32_graph(network: nn.Module, example: Array) -> NetworkFiles:
 
 
 def int8_graph(files: NetworkFiles, calibration: Array) -> NetworkFiles:
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF makes it look for CUDA
     import nncf
 
     nncf.set_log_level(logging.ERROR)
-    graph = nncf.quantize(
-        ov.Core().read_model(files["fp32.xml"], files["fp32.bin"]),
-        nncf.Dataset(list(calibration[:, None])),
-        subset_size=len(calibration),
-        ignored_scope=nncf.IgnoredScope(types=["MatMul", "ReduceMean", "ReduceMax"], validate=False),
-        # 7-bit weights: without VNNI, sums of 8-bit products saturate, and scores would depend on the CPU.
-        advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
-    )
+    with redirect_stdout(io.StringIO()):  # NNCF's own progress bars cannot be switched off
+        graph = nncf.quantize(
+            ov.Core().read_model(files["fp32.xml"], files["fp32.bin"]),
+            nncf.Dataset(list(calibration[:, None])),
+            subset_size=len(calibration),
+            ignored_scope=nncf.IgnoredScope(types=["MatMul", "ReduceMean", "ReduceMax"], validate=False),
+            # 7-bit weights: without VNNI, sums of 8-bit products saturate and give wrong scores.
+            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
+        )
     return _files(graph, "int8")
 
 

@@ -15,7 +15,7 @@ class ModelSpec:
     views: tuple[View, ...]
     mean: tuple[float, ...] = (0.0, 0.0, 0.0)  # of RGB scaled to [0, 1]
     std: tuple[float, ...] = (1.0, 1.0, 1.0)
-    # The share of a view that must be tumour; any such view makes the point tumour. Tiles bring their own labels.
+    # The label rule on slides: a point is tumour if this share of any of its views is.
     min_tumor_share: float = 0.5
     score_offset: float = 0.0  # calibration: added to the network's log-odds
     lesion_threshold: float = 0.5
@@ -40,4 +40,5 @@ class ModelSpec:
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> ModelSpec:
         tuples: dict[str, Any] = {key: tuple(content[key]) for key in ("mean", "std")}
-        return cls(**content | tuples | {"views": tuple(View(**view) for view in content["views"])})
+        tuples["views"] = tuple(View(**view) for view in content["views"])
+        return cls(**content | tuples)

@@ -35,8 +35,8 @@ class SamplingFigures:
         for number, panel in enumerate(panels, start=1):
             end = last if number == SHOWN_ROUNDS else number
             new = (rounds >= number) & (rounds <= end)
-            panel.scatter(*self.points_mm[rounds < number].T, self.dot, "#909090", linewidths=0)
-            panel.scatter(*self.points_mm[new].T, self.dot, "#5D1A8B", linewidths=0)
+            panel.scatter(*self.points_mm[rounds < number].T, s=self.dot, c="#909090", linewidths=0)
+            panel.scatter(*self.points_mm[new].T, s=self.dot, c="#5D1A8B", linewidths=0)
             panel.set_title(
                 f"{f'Rounds {number} to {end}' if end > number else f'Round {number}'}: {new.sum():,} points"
             )
@@ -59,8 +59,8 @@ class SamplingFigures:
         points.set_title("Scored points")
         dots = points.scatter(
             *self.points_mm.T,
-            self.dot,
-            sigmoid(self.samples.scores),
+            s=self.dot,
+            c=sigmoid(self.samples.scores),
             cmap="cool",
             vmin=0,
             vmax=1,

@@ -21,7 +21,7 @@ class Surface:
         self.shape, self._top, self._left = tissue.shape, top - 1, left - 1
         self._flat = np.flatnonzero(box)
         self.pieces = cv2.connectedComponents(box.view(np.uint8))[1].ravel()[self._flat]
-        self._numbers = np.full(box.shape, GLASS, np.int32)
+        self._numbers: Array = np.full(box.shape, GLASS, np.int32)
         self._numbers.ravel()[self._flat] = np.arange(len(self._flat))
         rows, columns = np.divmod(self._flat, box.shape[1])
         self.rows, self.columns = rows + self._top, columns + self._left

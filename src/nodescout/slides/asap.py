@@ -69,7 +69,8 @@ def _is_tumor(path: Path, node: ET.Element) -> bool:
     key = group.strip().lower()
     require(
         key in TUMOR_GROUPS + CUT_OUT_GROUPS,
-        f"{path}: {node.get('Name')!r} is in the group {group!r}. Move it to Tumor, or to Exclusion to cut it out.",
+        f"{path}: {node.get('Name')!r} is in the group {group!r}. "
+        "Move it to Tumor, or to Exclusion to cut it out.",
     )
     return key in TUMOR_GROUPS
 

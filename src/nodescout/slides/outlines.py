@@ -51,7 +51,7 @@ def trace(mask: Mask, cell_px: float = 1, origin_px: tuple[float, float] = (0, 0
     doubled = mask[top : top + height, left : left + width].astype(np.uint8).repeat(2, 0).repeat(2, 1)
     contours, hierarchy = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     rings = [((contour[:, 0] + 1) // 2 + (left, top)) * cell_px + origin_px for contour in contours]
-    holes: dict[int, list[Array]] = {index: [] for index in np.flatnonzero(hierarchy[0, :, 3] < 0)}
+    holes: dict[int, list[Array]] = {index: [] for index in np.flatnonzero(hierarchy[0, :, 3] < 0).tolist()}
     for ring, parent in zip(rings, hierarchy[0, :, 3], strict=True):
         if parent >= 0:
             holes[parent].append(ring)

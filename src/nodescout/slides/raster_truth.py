@@ -45,7 +45,8 @@ def _tumor_pixels(path: Path, values: Array, has_tumor: bool | None) -> Array:
         # In CAMELYON's 0/1/2 TIFFs, a slide without tumour has only 0 and 1, and 1 is normal tissue.
         require(
             has_tumor is not None or path.suffix.lower() not in TIFF_SUFFIXES,
-            f"{path} holds only 0 and 1, so 1 may be tumour or normal tissue. Give the slide a label, or save tumour as 255.",
+            f"{path} holds only 0 and 1, so 1 may be tumour or normal tissue. "
+            "Give the slide a label, or save tumour as 255.",
         )
         return values == (2 if has_tumor is False else 1)
     require(

@@ -46,8 +46,9 @@ class Slide:
         pixels = np.empty((len(points_px), len(views), size, size, 3), np.uint8)
 
         def fill(index: int) -> None:
+            x, y = points_px[index].tolist()
             for slot, view in enumerate(views):
-                pixels[index, slot] = self._view(*points_px[index].tolist(), view)
+                pixels[index, slot] = self._view(x, y, view)
 
         order = tile_order(points_px)
         list(map(fill, order) if threads == 1 else thread_map(fill, order, threads))
@@ -97,7 +98,9 @@ class Slide:
                 f"{self.path} is damaged near {where}: {error}. Copy or scan it again."
             ) from None
         margins = y0 - top, top + height - y1, x0 - left, left + width - x1
-        return cv2.copyMakeBorder(inside, *margins, cv2.BORDER_REFLECT) if any(margins) else inside
+        if not any(margins):
+            return inside
+        return np.asarray(cv2.copyMakeBorder(inside, *margins, cv2.BORDER_REFLECT), np.uint8)
 
     def close(self) -> None:
         self.source.close()

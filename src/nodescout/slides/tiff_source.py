@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from threading import Lock
 
-import imagecodecs
 import numpy as np
+import simplejpeg
 import tifffile
 
 from nodescout.geometry import Pixels
@@ -14,9 +14,13 @@ from nodescout.slides.source import GLASS, Level
 from nodescout.slides.tile_cache import TileCache, TileKey
 
 VENDORS = ("philips", "generic-tiff", "aperio")
-COLOUR_SPACES = {tifffile.PHOTOMETRIC.RGB: "RGB", tifffile.PHOTOMETRIC.YCBCR: "YCbCr"}
+# A tile does not say what its channels are; the TIFF does. These markers pass that on to the decoder.
+COLOUR_MARKERS: dict[int, bytes] = {
+    tifffile.PHOTOMETRIC.RGB: b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00",
+    tifffile.PHOTOMETRIC.YCBCR: b"\xff\xe0\x00\x10JFIF\x00\x01\x01\x00\x00\x01\x00\x01\x00\x00",
+}
 CACHE_BYTES = 256 << 20
-JPEG_END = b"\xff\xd9"
+JPEG_START = b"\xff\xd8"
 
 
 class TiffSource:
@@ -35,7 +39,14 @@ class TiffSource:
         pages.sort(key=lambda page: -page.imagewidth)
         if len(pages) != len(levels) or not all(map(_is_plain_jpeg, pages, levels)):
             return None
-        return cls(path, pages, levels)
+        source = cls(path, pages, levels)
+        try:
+            for level, page in enumerate(pages):
+                source.decode((level, int(np.argmax(page.databytecounts))))
+        except ValueError:
+            source.close()
+            return None
+        return source
 
     def read(self, level: int, left: int, top: int, width: int, height: int) -> Pixels:
         page = self.pages[level]
@@ -58,12 +69,11 @@ class TiffSource:
         with self.file_lock:
             self.file.seek(page.dataoffsets[index])
             data = self.file.read(page.databytecounts[index])
-        # libjpeg paints what is missing grey and only warns, which would pass for examined tissue.
-        if not data.rstrip(b"\0").endswith(JPEG_END):
-            raise OSError(f"tile {index} of level {key[0]} is cut short")
-        return imagecodecs.jpeg8_decode(
-            data, tables=page.jpegtables, colorspace=COLOUR_SPACES[page.photometric], outcolorspace="RGB"
-        ).reshape(shape)
+        if page.photometric == tifffile.PHOTOMETRIC.RGB and data[6:10] == b"JFIF":
+            data = data[:6] + b"NONE" + data[10:]  # some writers leave this marker in, and it means YCbCr
+        stream = JPEG_START + COLOUR_MARKERS[page.photometric] + (page.jpegtables or b"")[2:-2] + data[2:]
+        # Strict, since libjpeg otherwise paints damage grey and only warns: that would pass for tissue.
+        return simplejpeg.decode_jpeg(stream, strict=True).reshape(shape)
 
     def close(self) -> None:
         self.file.close()
@@ -73,7 +83,7 @@ class TiffSource:
 def _is_plain_jpeg(page: tifffile.TiffPage, level: Level) -> bool:
     return (
         page.compression == tifffile.COMPRESSION.JPEG
-        and page.photometric in COLOUR_SPACES
+        and page.photometric in COLOUR_MARKERS
         and page.planarconfig == tifffile.PLANARCONFIG.CONTIG
         and (page.samplesperpixel, page.bitspersample) == (3, 8)
         and page.imagewidth >= level.width_px

@@ -20,10 +20,10 @@ class TileCache:
 
     def __getitem__(self, key: TileKey) -> Pixels:
         with self.lock:
-            decoding, decode_once = self.entries[key] = self.entries.pop(key, None) or (
-                Lock(),
-                cache(self.decode),
-            )
+            if key not in self.entries:
+                self.entries[key] = Lock(), cache(self.decode)
+            self.entries.move_to_end(key)
+            decoding, decode_once = self.entries[key]
             if len(self.entries) > self.capacity:
                 self.entries.popitem(last=False)
         with decoding:

@@ -57,4 +57,4 @@ def _small_parts(mask: Array, below_cells: int, *, enclosed: bool) -> Mask:
     small[0] = False
     if enclosed:
         small[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = False
-    return small[labels]
+    return np.take(small, np.asarray(labels, np.int32))

@@ -28,7 +28,7 @@ def read_truth(
         (left, top, right, bottom), (width, height) = tumor.bounds, frame_px
         require(
             min(left, top, width - right, height - bottom) >= -OVERHANG * max(frame_px),
-            f"{path} has outlines outside its slide of {width} x {height} px. Does it belong to another slide?",
+            f"{path} has outlines outside its slide of {width} x {height} px. Is it another slide's?",
         )
     return tumor
 

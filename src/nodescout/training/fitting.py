@@ -1,6 +1,8 @@
 """One Lightning fit, with checkpoints, local logs and progress."""
 
+import ctypes
 import logging
+import platform
 import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -44,6 +46,7 @@ class Reporter(Callback):
         self.last: dict[str, float] = {}
 
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        trainer.callback_metrics.clear()  # or an epoch with no validation would repeat the last one's
         self.label = f"Epoch {trainer.current_epoch + 1} of {trainer.max_epochs}"
         self.advance = self.bar.enter_context(progress(self.label, self.data.batches(0).steps()))
 
@@ -75,11 +78,12 @@ def fit(module: LightningModule, data: ShardDataModule, fitting: Fitting, run: R
     require(options.get("devices", 1) == 1, "Training runs on one device. Leave trainer.devices at 1.")
     if not data.data.slides(VALID):
         options["limit_val_batches"] = 0
+    _keep_freed_memory()
     reporter = Reporter(run, data)
     checkpoint = ModelCheckpoint(
         run.folder, Path(CHECKPOINT_FILE).stem, enable_version_counter=False, save_on_train_epoch_end=True
     )
-    ours = {
+    ours: dict[str, Any] = {
         "devices": 1,
         "logger": CSVLogger(run.folder, "logs"),
         "callbacks": [reporter, checkpoint],
@@ -104,3 +108,11 @@ def fit(module: LightningModule, data: ShardDataModule, fitting: Fitting, run: R
             raise NodeScoutError(f"Training was stopped. Pass resume={run.folder} to go on.") from None
     module.cpu().eval()
     return reporter.last
+
+
+def _keep_freed_memory() -> None:
+    """glibc returns each large tensor to the kernel, and faulting it back in is up to 40% of a CPU step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for parameter in trim_threshold, mmap_threshold:
+            ctypes.CDLL(None).mallopt(parameter, 2**31 - 1)

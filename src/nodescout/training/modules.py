@@ -38,7 +38,7 @@ class ClassifierModule(LightningModule):
     def __init__(self, network: nn.Module, heads: list[str], loss: Loss, schedule: Schedule) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(memory_format=torch.channels_last)
         self.loss, self.schedule = loss, schedule
         self.mixture = LargeMarginGaussianMixture(loss.margin) if loss.lgm_weight else None
         self.train_metrics, self.valid_metrics = (
@@ -64,7 +64,7 @@ class ClassifierModule(LightningModule):
 
     def regularised_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         loss = cross_entropy(logits, labels)
-        return loss + self.loss.lgm_weight * self.mixture(logits.float(), labels) if self.mixture else loss
+        return loss + self.loss.lgm_weight * self.mixture(logits, labels) if self.mixture else loss
 
     def training_step(self, batch: Batch) -> None:
         self.zero_grad()

@@ -32,7 +32,7 @@ def starting_point(spec: ModelSpec, pretrained: bool, fitting: Fitting, start: M
     if start:
         require(
             (start.spec.architecture, start.spec.views) == (spec.architecture, spec.views),
-            f"{start.path} has another architecture or other views. Pass the model= that it was trained with.",
+            f"{start.path} has another architecture or other views. Pass the model= it was trained with.",
         )
         load_weights(network, start, PATCH)
         spec = replace(spec, trained_on=start.spec.trained_on)

@@ -56,6 +56,7 @@ class Camelyon16:
         for key, path in download.slides(r"(normal|tumor|test)_\d+", "tumor_001.tif").items():
             if self.errata and key in WITHDRAWN:
                 continue
+            has_tumor: bool | None
             is_test, annotation = key.startswith("test"), download.annotation(key)
             has_tumor = (
                 labels.get(key, f"{key}.xml" in download.files) if is_test else key.startswith("tumor")

@@ -18,6 +18,7 @@ from nodescout.tables import write_table
 
 log = logging.getLogger(__name__)
 
+MARKER = ".demo.json"
 SLIDE_GRADES = ("micro", "macro", "negative", "micro")
 # The grades of five nodes: one patient of each stage, twice over.
 PATIENT_GRADES = (
@@ -47,6 +48,11 @@ class Demo:
     length_mm: float | None = None  # of a node; smaller is quicker
 
     def records(self) -> list[SlideRecord]:
+        require(
+            (self.root / MARKER).exists() or not any(self.root.glob("*")),
+            f"{self.root} holds other files than demo slides. Pass data= the kind of data that it is.",
+        )
+        write_json(self.root / MARKER, "This folder holds NodeScout's synthetic demo slides.")
         log.info("Using synthetic demo slides in %s. Pass data= to use your own.", self.root)
         plan = [
             entry
@@ -101,10 +107,6 @@ class Demo:
 def _draw(record: SlideRecord, slide: drawing.DemoSlide) -> None:
     note = record.path.with_name(f".{record.name}.json")
     wanted = digest([drawing.VERSION, asdict(slide)])
-    require(
-        note.exists() or not record.path.exists(),
-        f"{record.path} exists and is not a demo slide. Pass data.root= an empty folder, or data= its real kind.",
-    )
     files = filter(None, (note, record.path, record.annotation))
     if not all(path.exists() for path in files) or wanted not in note.read_text(encoding="utf-8"):
         write_json(note, "being drawn")

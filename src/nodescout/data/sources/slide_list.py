@@ -20,9 +20,10 @@ class SlideList:
 
     def records(self) -> list[SlideRecord]:
         rows = read_slide_table(self.path, headerless=("slide", "annotation"))
-        return assign_splits(map(self._record, rows), self.valid_share)
+        annotated = any(row["annotation"] for row in rows)
+        return assign_splits((self._record(row, annotated) for row in rows), self.valid_share)
 
-    def _record(self, row: Row) -> SlideRecord:
+    def _record(self, row: Row, others_are_annotated: bool) -> SlideRecord:
         path = file_in(row, "slide")
         annotation = file_in(row, "annotation") if row["annotation"] else None
         grade = choice(row, "grade", {grade: grade for grade in GRADES})
@@ -33,7 +34,7 @@ class SlideList:
             has_tumor = grade != "negative"
         if has_tumor is None and annotation is None:
             # An empty cell means a normal slide, but a missing or misspelt column must not.
-            if "annotation" not in row.cells or path.name.lower().startswith("tumo"):
+            if not others_are_annotated or path.name.lower().startswith("tumo"):
                 raise row.error(
                     f"{path.name} has no annotation and no label. Give it an annotation, or the label normal."
                 )

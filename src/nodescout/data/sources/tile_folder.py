@@ -45,8 +45,8 @@ class TileGroup:
             tile = Slide(path, ImageSource(path), self.mpp)
             require(
                 min(tile.width_px, tile.height_px) >= needed_px,
-                f"{path} is {tile.width_px} x {tile.height_px} px, but the model's views span {needed_px} px at "
-                f"{self.mpp} mpp. Use larger tiles, or a smaller model.size_px.",
+                f"{path} is {tile.width_px} x {tile.height_px} px, but the model's views span "
+                f"{needed_px} px at {self.mpp} mpp. Use larger tiles, or a smaller model.size_px.",
             )
             x, y = tile.width_px // 2, tile.height_px // 2
             pixels = tile.read_views(np.array([[x, y]]), self.views, threads=1)[0]

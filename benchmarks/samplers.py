@@ -1,0 +1,104 @@
+"""Compares the samplers on real outlines, set in simulated tissue and scored by a simulated classifier."""
+
+import argparse
+import zlib
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from simulation import SimulatedClassifier, SimulatedSlide, simulate_slide
+
+from nodescout import AdaptiveSampler, GridSampler, HashiSampler
+from nodescout.findings.detections import PlainPoints
+from nodescout.findings.heatmap import linear_heatmap, to_uint8
+from nodescout.geometry import sigmoid
+from nodescout.metrics.binary import auc
+from nodescout.metrics.bootstrap import bootstrap_interval
+from nodescout.metrics.froc import RATES, SlideMatch, froc_curve, froc_score, match
+from nodescout.metrics.lesion_labels import label_lesions
+from nodescout.metrics.pixels import pixel_metrics
+from nodescout.parallel import allowed_cores
+from nodescout.sampling.samples import Samples
+
+
+@dataclass(frozen=True)
+class Outcome:
+    points: int
+    lesions: SlideMatch
+    pixel_f1: float
+    pixel_auc: float
+
+
+def first_rounds(samples: Samples, rounds: int) -> Samples:
+    kept = samples.rounds <= rounds
+    return Samples(samples.points_px[kept], samples.scores[kept], samples.rounds[kept])
+
+
+def runs(slide: SimulatedSlide, score: SimulatedClassifier, seed: int) -> Iterator[tuple[str, Samples]]:
+    scene = slide.scene
+    adaptive = AdaptiveSampler()(scene, score, seed)
+    yield "adaptive", adaptive
+    # A shorter run of HASHI is the start of a longer one.
+    equal_rounds = max(1, round(len(adaptive) / HashiSampler.points_per_round))
+    hashi = HashiSampler(max(40, equal_rounds))(scene, score, seed)
+    yield "HASHI, adaptive's points", first_rounds(hashi, equal_rounds)
+    equal_stride = round((scene.tissue.sum() / len(adaptive)) ** 0.5) * scene.grid.cell_um
+    yield "grid, adaptive's points", GridSampler(equal_stride)(scene, score, seed)
+    for rounds in 20, 30, 40:
+        yield f"HASHI, {rounds} rounds", first_rounds(hashi, rounds)
+    yield "grid, 124 um", GridSampler()(scene, score, seed)
+    yield "auto", AdaptiveSampler(cover_tissue=True)(scene, score, seed)
+
+
+def measure(options: argparse.Namespace, annotation: Path) -> tuple[dict[str, Outcome], float | None]:
+    cv2.setNumThreads(1)
+    rng = np.random.default_rng([options.seed, zlib.crc32(annotation.stem.encode())])
+    slide = simulate_slide(annotation, options.tissue_mm2, rng)
+    score = SimulatedClassifier(slide, options.auc, rng)
+    grid, tissue = slide.scene.grid, slide.scene.tissue
+    lesions, outcomes = label_lesions(slide.outlines, grid.mpp), {}
+    for name, samples in runs(slide, score, options.seed):
+        probabilities = sigmoid(samples.scores.astype(float))
+        heatmap = linear_heatmap(grid, tissue, samples.points_px, probabilities)
+        found = match(lesions, PlainPoints()(heatmap, grid, probabilities, options.seed))
+        outcomes[name] = Outcome(len(samples), found, *pixel_metrics(to_uint8(heatmap), slide.tumor, tissue))
+    anywhere = grid.centres(*(cells[::50] for cells in np.nonzero(tissue)))
+    return outcomes, auc(score.labels[grid.cells(anywhere)], score(anywhere))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("outlines", type=Path, help="a folder of ASAP XML, drawn at 40x")
+    parser.add_argument("--tissue-mm2", type=float, default=150)
+    parser.add_argument("--auc", type=float, default=0.99, help="the simulated classifier's, on patches")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    annotations = sorted(options.outlines.glob("*.xml"))
+    if not annotations:
+        parser.error(f"{options.outlines} holds no XML files")
+
+    with ProcessPoolExecutor(allowed_cores()) as pool:
+        slides, aucs = zip(*pool.map(partial(measure, options), annotations), strict=True)
+    lesions = sum(len(slide["adaptive"].lesions.hits) for slide in slides)
+    print(f"{len(slides)} slides, {lesions} lesions, patch AUC {np.mean([*filter(None, aucs)]):.4f}\n")
+    print("| Sampler | Points | Lesions found | At 1 false positive | FROC (95%) | Pixel F1 | Pixel AUC |")
+    print("|---|---|---|---|---|---|---|")
+    for name in slides[0]:
+        outcomes = [slide[name] for slide in slides]
+        matches = [outcome.lesions for outcome in outcomes]
+        points, f1, area = (
+            np.mean([getattr(each, key) for each in outcomes]) for key in ("points", "pixel_f1", "pixel_auc")
+        )
+        found = np.mean(np.concatenate([each.hits for each in matches]) > 0.5)
+        low, high = bootstrap_interval(matches, froc_score, options.seed) or (np.nan, np.nan)
+        at_one = froc_curve(matches).at_rates()[RATES.index(1)]
+        froc = f"{froc_score(matches):.3f} ({low:.3f} to {high:.3f})"
+        print(f"| {name} | {points:,.0f} | {found:.1%} | {at_one:.1%} | {froc} | {f1:.3f} | {area:.3f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""Reading plus scoring, in points a second: NodeScout's engines against a plain loop, in turn."""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import openslide
+import torch
+
+import nodescout
+from nodescout.engines.scoring import score_points
+from nodescout.geometry import Points, Scores
+from nodescout.models.weights import torch_network
+from nodescout.slides.tissue import StainedTissue
+
+
+def plain_loop(path: Path, model: nodescout.Model, mpp: float) -> Callable[[Points], Scores]:
+    """OpenSlide reads, and torch eager in fp32 at batch 32. It needs a level for each view."""
+    network = torch_network(model)
+
+    def view(slide: openslide.OpenSlide, x: int, y: int, wanted: nodescout.View) -> np.ndarray:
+        scale = round(wanted.mpp / mpp)
+        level, half = slide.get_best_level_for_downsample(scale * 1.01), wanted.size_px * scale // 2
+        return np.asarray(
+            slide.read_region((x - half, y - half), level, (wanted.size_px,) * 2).convert("RGB")
+        )
+
+    def score(points: Points) -> Scores:
+        scores = []
+        with openslide.OpenSlide(path) as slide, torch.inference_mode():
+            for start in range(0, len(points), 32):
+                batch = [
+                    [view(slide, x, y, each) for each in model.spec.views]
+                    for x, y in points[start : start + 32].tolist()
+                ]
+                scores.append(network(torch.from_numpy(np.array(batch))).numpy())
+        return np.concatenate(scores)
+
+    return score
+
+
+def ours(path: Path, model: nodescout.Model, precision: str) -> tuple[str, Callable[[Points], Scores]]:
+    engine = nodescout.EngineChoice(precision=precision).open(model)
+
+    def score(points: Points) -> Scores:
+        with nodescout.open_slide(path) as slide:  # opened anew, so that no tile is cached beforehand
+            return score_points(engine, slide, model.spec.views, points)
+
+    return engine.name, score
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("slide", type=Path)
+    parser.add_argument("weights", type=Path)
+    parser.add_argument("--points", type=int, default=2000, help="random ones on tissue, as in one round")
+    parser.add_argument(
+        "--plain-points", type=int, default=256, help="the plain loop scores the first of them"
+    )
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+
+    model = nodescout.load_model(options.weights)
+    with nodescout.open_slide(options.slide) as slide:
+        cells = np.argwhere(StainedTissue()(slide.overview()))
+    # Even points, so that both readers start each level on a whole pixel.
+    points = slide.grid.centres(*np.random.default_rng(0).choice(cells, options.points).T) // 2 * 2
+    ways = {"plain loop": plain_loop(options.slide, model, slide.mpp)}
+    ways |= dict(ours(options.slide, model, precision) for precision in ("fp32", "auto"))
+
+    rates: dict[str, list[float]] = {name: [] for name in ways}
+    scores = {}
+    for _ in range(options.repeats):
+        for name, score in ways.items():
+            some = points[: options.plain_points] if name == "plain loop" else points
+            start = time.perf_counter()
+            scores[name] = score(some)[: options.plain_points]
+            rates[name].append(len(some) / (time.perf_counter() - start))
+    print(
+        "| Way | Points/s (each repeat) | Ratio of medians | Mean difference in log-odds |\n|---|---|---|---|"
+    )
+    for name, each in rates.items():
+        ratio = statistics.median(each) / statistics.median(rates["plain loop"])
+        difference = np.abs(scores[name] - scores["plain loop"]).mean()
+        print(f"| {name} | {', '.join(f'{rate:.1f}' for rate in each)} | {ratio:.2f} | {difference:.3f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,173 @@
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import square, texture, write_outlines
+
+from nodescout import NodeScoutError, SlideList, TileFolder, View
+from nodescout.data.sources.camelyon import Camelyon16, Camelyon17
+from nodescout.data.sources.demo import Demo
+from nodescout.geometry import Grid
+
+
+def touch(root, *names):
+    """Files that differ from each other. Listing a data set opens none of them."""
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(name.rsplit("/")[-1].lower())
+
+
+def facts(source):
+    return {
+        r.name.lower(): (r.split, r.has_tumor, bool(r.annotation), r.exhaustive) for r in source.records()
+    }
+
+
+NORMAL, TUMOR, TEST = (1, 2, 3, 86), (1, 2, 10), (1, 3, 49)
+
+
+def todays_camelyon16(root):
+    names = [
+        f"{kind}_{n:03}"
+        for kind, some in (("normal", NORMAL), ("tumor", TUMOR), ("test", TEST))
+        for n in some
+    ]
+    touch(root, *(f"images/{name}.tif" for name in names), *(f"masks/{name}_mask.tif" for name in names))
+    touch(root, *(f"annotations/tumor_{n:03}.xml" for n in TUMOR), "annotations/test_001.xml")
+    (root / "evaluation").mkdir()
+    (root / "evaluation/reference.csv").write_text(
+        "image,type,class\ntest_001.tif,tumor,macro\ntest_003.tif,normal,negative\n"
+    )
+    return root
+
+
+def test_both_camelyon16_layouts_give_the_same_slides_with_the_errata(tmp_path):
+    old = tmp_path / "old"
+    touch(
+        old,
+        *(f"training/normal/Normal_{n:03}.tif" for n in NORMAL),
+        *(f"testing/images/Test_{n:03}.tif" for n in TEST),
+    )
+    touch(old, *(f"training/tumor/Tumor_{n:03}.tif" for n in TUMOR))
+    (old / "testing/reference.csv").write_text("Test_001,Tumor,IDC,Macro\nTest_003,Normal,DCIS,None\n")
+    for folder, names in ("training", [f"Tumor_{n:03}" for n in TUMOR]), ("testing", ["Test_001"]):
+        with zipfile.ZipFile(old / folder / "lesion_annotations.zip", "w") as archive:
+            for name in names:
+                archive.writestr(f"{name}.xml", name)
+
+    found = facts(Camelyon16(todays_camelyon16(tmp_path / "new"), tmp_path / "cache"))
+    assert found == facts(Camelyon16(old, tmp_path / "cache"))
+    assert not found.keys() & {"normal_086", "test_049"}
+    assert found["tumor_010"][1:] == (True, True, False)
+    assert found["normal_001"][1:] == (False, False, True)
+    assert (found["test_001"], found["test_003"]) == (
+        ("test", True, True, True),
+        ("test", False, False, True),
+    )
+    assert sorted(name[:5] for name, fact in found.items() if fact[0] == "valid") == ["norma", "tumor"]
+
+
+def test_a_tumor_slide_without_outlines_is_never_taken_as_normal(tmp_path):
+    touch(tmp_path, "images/tumor_001.tif", "case.tif")
+    with pytest.raises(NodeScoutError, match=r"tumor_001\.tif holds tumour but has no annotation"):
+        Camelyon16(tmp_path, tmp_path / "cache").records()
+    for text in "slide,annotation\nimages/tumor_001.tif,\n", "slide,anotation\ncase.tif,case.xml\n":
+        (tmp_path / "list.csv").write_text(text)
+        with pytest.raises(NodeScoutError, match=r"line 2: .* has no annotation and no label"):
+            SlideList(tmp_path / "list.csv").records()
+    (tmp_path / "list.csv").write_text("slide,label\ncase.tif,Tumour\n")
+    assert not SlideList(tmp_path / "list.csv").records()[0].is_outlined
+
+
+def test_camelyon17_is_split_by_patient_and_can_leave_a_centre_out(tmp_path):
+    root, rows = tmp_path / "17", ["patient,stage"]
+    for patient in range(0, 100, 5):
+        rows.append(f"patient_{patient:03}.zip,pN1")
+        for node, grade in enumerate(["macro", "negative", "itc", "negative", "negative"]):
+            touch(root, f"images/patient_{patient:03}_node_{node}.tif")
+            rows.append(f"patient_{patient:03}_node_{node}.tif,{grade}")
+        touch(root, f"annotations/patient_{patient:03}_node_0.xml")
+    touch(root, "images/patient_100_node_0.tif")
+    (root / "stages.csv").write_text("\n".join(rows))
+
+    records = Camelyon17(root, tmp_path / "cache", test_centre=2).records()
+    splits = {(record.patient, record.split) for record in records}
+    assert (len(records), len(splits)) == (100, 20)
+    assert sorted(patient[-2:] for patient, split in splits if split == "test") == ["40", "45", "50", "55"]
+    assert sum(split == "valid" for _, split in splits) == 3
+    assert {record.grade: record.is_outlined for record in records} == {
+        "macro": True,
+        "negative": True,
+        "itc": False,
+    }
+    both = Camelyon17(root, tmp_path / "cache", camelyon16=todays_camelyon16(tmp_path / "16")).records()
+    assert len(both) == 108
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "slide,annotation,split,mpp\na.tif,a.xml,train,0.25\nb.tif,,valid,0.5\n",
+        "\ufeffMy slides\r\n\r\nMPP; Split ;Slide;Annotation\r\n"
+        "0,25;Training;a.tif;a.xml\r\n;;;\r\n0,5;VAL;b.tif;\r\n",
+    ],
+)
+def test_a_slide_list_reads_the_same_however_it_was_saved(tmp_path, text):
+    touch(tmp_path, "a.tif", "a.xml", "b.tif")
+    (tmp_path / "list.csv").write_text(text, encoding="utf-8")
+    records = SlideList(tmp_path / "list.csv").records()
+    assert [(r.path, r.annotation, r.split, r.mpp) for r in records] == [
+        (tmp_path / "a.tif", tmp_path / "a.xml", "train", 0.25),
+        (tmp_path / "b.tif", None, "valid", 0.5),
+    ]
+
+
+def test_a_slide_or_patient_in_two_splits_is_refused(tmp_path):
+    touch(tmp_path, "a.tif", "b.tif")
+    shutil.copy(tmp_path / "a.tif", tmp_path / "copy.tif")
+    for rows, cause in (
+        ("a.tif,,train\nnormal,copy.tif,,valid", "same slide"),
+        ("a.tif,P1,train\nnormal,b.tif,p1,test", "in both"),
+    ):
+        (tmp_path / "list.csv").write_text(f"label,slide,patient,split\nnormal,{rows}\n")
+        with pytest.raises(NodeScoutError, match=cause):
+            SlideList(tmp_path / "list.csv").records()
+
+
+def test_an_annotation_that_contradicts_its_label_is_refused(tmp_path):
+    touch(tmp_path, "a.tif")
+    write_outlines(tmp_path / "a.xml", ("Tumor", square(0, 0, 50)))
+    (tmp_path / "list.csv").write_text("slide,annotation,label\na.tif,a.xml,normal\n")
+    with pytest.raises(NodeScoutError, match="contradicts"):
+        SlideList(tmp_path / "list.csv").records()[0].truth(Grid(99, 99, 1.0))
+
+
+@pytest.mark.parametrize(
+    ("above", "counts"), [([""], {"train": 8, "valid": 2}), (["Train", "val", "test"], None)]
+)
+def test_tile_folders_with_and_without_splits(tmp_path, above, counts):
+    for number, (split, kind, index) in enumerate(
+        (s, k, i) for s in above for k in ("Normal", "tumor") for i in range(5)
+    ):
+        (tmp_path / split / kind).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(texture(48, 48, number)).save(tmp_path / split / kind / f"{index}.png")
+    groups = TileFolder(tmp_path, 1.0).groups([View(1.0, 32)])
+    sizes = {
+        split: sum(len(g.paths) for g in groups if g.split == split) for split in {g.split for g in groups}
+    }
+    assert sizes == (counts or {"train": 10, "valid": 10, "test": 10})
+    for group in groups:
+        patch, path = next(group.patches()), group.paths[0]
+        assert patch.label == (path.parent.name == "tumor")
+        np.testing.assert_array_equal(patch.pixels[0], np.asarray(Image.open(path))[8:40, 8:40])
+    with pytest.raises(NodeScoutError, match="48 x 48 px, but the model's views span 64 px"):
+        next(TileFolder(tmp_path, 1.0).groups([View(2.0, 32)])[0].patches())
+
+
+def test_the_demo_never_draws_over_a_users_slide(tmp_path):
+    touch(tmp_path, "train/demo_000.tif")
+    with pytest.raises(NodeScoutError, match="other files than demo slides"):
+        Demo(tmp_path, 1, 0, 0).records()
+    assert (tmp_path / "train/demo_000.tif").read_text() == "demo_000.tif"
