@@ -80,11 +80,11 @@ def main() -> None:
             scores[name] = score(some)[: options.plain_points]
             rates[name].append(len(some) / (time.perf_counter() - start))
     print(
-        "| Way | Points/s (each repeat) | Ratio of medians | Mean difference in log-odds |\n|---|---|---|---|"
+        "| Way | Points/s (each repeat) | Ratio of medians | Median difference in log-odds |\n|---|---|---|---|"
     )
     for name, each in rates.items():
         ratio = statistics.median(each) / statistics.median(rates["plain loop"])
-        difference = np.abs(scores[name] - scores["plain loop"]).mean()
+        difference = np.median(np.abs(scores[name] - scores["plain loop"]))
         print(f"| {name} | {', '.join(f'{rate:.1f}' for rate in each)} | {ratio:.2f} | {difference:.3f} |")
 
 

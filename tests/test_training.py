@@ -43,7 +43,7 @@ def test_every_engine_and_the_checkpoint_give_the_same_scores(trained, model):
         np.testing.assert_allclose(EngineChoice("openvino", "fp32").open(each)(pixels), reference, atol=2e-3)
     int8 = EngineChoice("openvino").open(model)
     assert int8.name == "openvino int8"
-    assert np.abs(int8(pixels) - reference).max() < 0.1 * np.ptp(reference)
+    assert np.abs(int8(pixels) - reference).max() < 0.03 * np.ptp(reference)
 
 
 def test_int8_is_dropped_when_it_loses_validation_auc(trained, model, tmp_path):

@@ -14,6 +14,8 @@ from torch import nn
 from nodescout.geometry import Array
 from nodescout.models.saved import NetworkFiles
 
+FASTER_IN_FP32 = ["AvgPool", "MatMul", "ReduceMax", "ReduceMean"]
+
 
 def fp32_graph(network: nn.Module, example: Array) -> NetworkFiles:
     """A graph for one sample at a time, which keeps a CPU's caches warm and scores independent of order."""
@@ -26,16 +28,23 @@ def fp32_graph(network: nn.Module, example: Array) -> NetworkFiles:
 def int8_graph(files: NetworkFiles, calibration: Array) -> NetworkFiles:
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF makes it look for CUDA
     import nncf
+    from nncf.quantization.range_estimator import RangeEstimatorParametersSet
 
     nncf.set_log_level(logging.ERROR)
+    tuning = nncf.AdvancedQuantizationParameters(
+        # 7-bit weights: without VNNI, sums of 8-bit products saturate and give wrong scores.
+        overflow_fix=nncf.OverflowFix.ENABLE,
+        # The default range is the mean of each patch's extremes. That clips the very peaks that max
+        # pooling reports, and can shift a whole slide's scores while leaving the AUC as it was.
+        activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX,
+    )
     with redirect_stdout(io.StringIO()):  # NNCF's own progress bars cannot be switched off
         graph = nncf.quantize(
             ov.Core().read_model(files["fp32.xml"], files["fp32.bin"]),
             nncf.Dataset(list(calibration[:, None])),
             subset_size=len(calibration),
-            ignored_scope=nncf.IgnoredScope(types=["MatMul", "ReduceMean", "ReduceMax"], validate=False),
-            # 7-bit weights: without VNNI, sums of 8-bit products saturate and give wrong scores.
-            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
+            ignored_scope=nncf.IgnoredScope(types=FASTER_IN_FP32, validate=False),
+            advanced_parameters=tuning,
         )
     return _files(graph, "int8")
 
