@@ -22,7 +22,7 @@ lint: $(INSTALLED)
 
 # Training is skipped if its model is there, and goes on from its checkpoint if it was stopped.
 demo/run/model.nodescout: | $(INSTALLED)
-	$(BIN)/python train.py model=dmc loss=lgm out=demo/run $(if $(wildcard demo/run/last.ckpt),resume=demo/run)
+	$(BIN)/python train.py $(if $(wildcard demo/run/last.ckpt),resume=demo/run,model=dmc loss=lgm out=demo/run)
 
 demo: demo/run/model.nodescout
 	$(BIN)/python detect.py slide=demo/slides/test weights=demo/run out=demo/results

@@ -47,7 +47,7 @@ def ours(path: Path, model: nodescout.Model, precision: str) -> tuple[str, Calla
 
     def score(points: Points) -> Scores:
         with nodescout.open_slide(path) as slide:  # opened anew, so that no tile is cached beforehand
-            return score_points(engine, slide, model.spec.views, points)
+            return score_points(engine, lambda some: slide.read_views(some, model.spec.views, 1), points, "")
 
     return engine.name, score
 
@@ -79,9 +79,7 @@ def main() -> None:
             start = time.perf_counter()
             scores[name] = score(some)[: options.plain_points]
             rates[name].append(len(some) / (time.perf_counter() - start))
-    print(
-        "| Way | Points/s (each repeat) | Ratio of medians | Median difference in log-odds |\n|---|---|---|---|"
-    )
+    print("| Way | Points/s, each repeat | Ratio of medians | Median score error |\n|---|---|---|---|")
     for name, each in rates.items():
         ratio = statistics.median(each) / statistics.median(rates["plain loop"])
         difference = np.median(np.abs(scores[name] - scores["plain loop"]))

@@ -21,9 +21,7 @@ resume: null  # a run's folder or checkpoint
 weights: null  # a model to start from, or to fit a later stage to
 int8: true  # try the int8 form at export
 
-# For the later stages, which are fitted to detection results.
-results: null  # an output folder of detection, to spare scanning its slides again
-include_seen: false  # also fit on slides that the patch model trained on
+include_seen: false  # fit later stages also on slides that the patch model trained on
 
 loader:
   _target_: nodescout.data.datamodule.Loader
@@ -46,5 +44,5 @@ hydra:
         python train.py data=camelyon16 data.root=DIR
         python train.py data=csv data.path=slides.csv
         python train.py -m model=dmc,densenet40 loss=ce,lgm  # a sweep
-        python train.py resume=runs/RUN out=runs/RUN         # with the run's other options
+        python train.py resume=runs/RUN                      # go on, with its own settings
         python train.py model=slide_filter weights=runs/RUN

@@ -10,7 +10,7 @@ import openslide
 import pytest
 import tifffile
 from PIL import Image
-from support import CHECKOUT, command, read_json
+from support import CHECKOUT, PINK, command, read_json, write_pyramid
 
 import nodescout
 from nodescout import DetectionSettings, GridSampler, NodeScoutError, View, detect, detect_cohort, open_slide
@@ -202,3 +202,60 @@ def test_a_bad_slide_fails_alone_and_leaves_its_patient_without_a_stage(trained,
         patients = {row["patient"]: row for row in csv.DictReader(file)}
     assert patients["'=1+1"]["stage"] == "pN1"
     assert "pN" not in patients["P2"]["stage"]
+
+
+def test_running_part_of_a_cohort_again_restages_it_and_loses_nobody(trained, model, tmp_path):
+    def stages():
+        with (tmp_path / "out/patients.csv").open() as file:
+            return {row["patient"]: row["stage"] for row in csv.DictReader(file)}
+
+    for name in "ab":
+        shutil.copy(trained / "slides/test/demo_202.tif", tmp_path / f"{name}.tif")
+    (tmp_path / "list.csv").write_text("slide,patient\na.tif,Ann\nb.tif,Bea\n")
+    detect_cohort(tmp_path / "list.csv", model, tmp_path / "out", GRID)
+    assert stages() == {"Ann": "pN0", "Bea": "pN0"}
+    shutil.copy(trained / "slides/test/demo_201.tif", tmp_path / "a.tif")
+    detect_cohort(tmp_path / "a.tif", model, tmp_path / "out")
+    assert stages() == {"Ann": "pN1", "Bea": "pN0"}
+    (tmp_path / "b.tif").write_bytes(b"")
+    detect_cohort(tmp_path / "b*.tif", model, tmp_path / "out", GRID)
+    assert stages() == {"Ann": "pN1", "Bea": "incomplete"}
+    assert read_json(tmp_path / "out/b/summary.json")["status"] == "failed"
+    assert read_json(tmp_path / "out/b/summary.earlier.json")["grade"] == "negative"
+
+
+def test_tissue_whose_tiles_are_missing_is_not_called_negative(model, tmp_path):
+    path = write_pyramid(
+        tmp_path / "a.tif", np.full((1024, 1024, 3), PINK, np.uint8), 0.972, omit=range(1, 16)
+    )
+    with pytest.raises(NodeScoutError, match="lacks the tiles of its tissue"):
+        detect(open_slide(path), model, settings=GRID)
+
+
+def test_in_a_folder_mpp_serves_only_slides_that_record_none(model, tmp_path):
+    image = np.full((300, 300, 3), PINK, np.uint8)
+    write_pyramid(tmp_path / "soft_tissue.tif", image, 0.5)
+    for name in "region.png", "region_mask.png":
+        Image.fromarray(image).save(tmp_path / name)
+    region, scan = detect_cohort(tmp_path, model, tmp_path / "out", GRID, mpp=0.25)
+    assert (region["mpp"], scan["mpp"]) == (0.25, 0.5)
+    (alone,) = detect_cohort(tmp_path / "soft_tissue.tif", model, tmp_path / "out", GRID, mpp=0.25)
+    assert (alone["mpp"], alone["notes"][0]) == (
+        0.25,
+        "The file records 0.5 mpp and you gave 0.25; 0.25 was used.",
+    )
+
+
+def test_a_slide_listed_above_the_header_is_not_dropped(model, tmp_path):
+    (tmp_path / "list.csv").write_text("a.svs,P1,1\nslide,patient,node\nb.svs,P1,2\n")
+    with pytest.raises(NodeScoutError, match=r"line 1: .*above the header"):
+        detect_cohort(tmp_path / "list.csv", model, tmp_path)
+
+
+def test_earlier_scores_are_reused_only_where_they_would_be_the_same(trained, model, results, tmp_path):
+    path = trained / "slides/test/demo_200.tif"
+    (again,) = detect_cohort(path, model, tmp_path, DetectionSettings(threshold=0.9), results=results)
+    assert "scoring" not in again["seconds"]
+    assert 0 < again["tumor_mm2"] < read_json(results / "demo_200/summary.json")["tumor_mm2"]
+    assert (tmp_path / "demo_200/samples.csv").read_bytes() == (results / "demo_200/samples.csv").read_bytes()
+    assert "scoring" in detect_cohort(path, model, tmp_path, GRID, results=results)[0]["seconds"]

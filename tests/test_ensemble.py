@@ -7,10 +7,9 @@ from sklearn.metrics import cohen_kappa_score
 
 from nodescout import NodeScoutError
 from nodescout.findings.ensemble import EnsembleSettings, GradeEnsemble
-from nodescout.findings.grades import GRADES
 from nodescout.findings.kappa import quadratic_kappa
 from nodescout.findings.trees import Trees, booster_trees
-from nodescout.slides.patients import STAGES
+from nodescout.slides.patients import GRADES, STAGES
 
 # Five slides each, as places in GRADES: two patients of every stage.
 PATIENTS = ["00000", "01000", "00210", "30002", "33220"] * 2

@@ -21,7 +21,7 @@ from nodescout.data.patch_samples import decode_patch
 from nodescout.data.points import PointRule
 from nodescout.data.prepare import prepare
 from nodescout.data.shards import cached_shard_set
-from nodescout.data.streams import balanced, shuffled_forever, thinned
+from nodescout.data.streams import balanced, dealt, shuffled_forever, thinned
 from nodescout.geometry import Grid
 from nodescout.slides.tissue import StainedTissue
 
@@ -178,6 +178,12 @@ def test_an_epoch_has_its_size_with_any_number_of_workers(source, tmp_path, work
     assert [(tuple(pixels.shape), labels[:, 0].sum().item()) for pixels, labels in batches] == [
         ((4, 2, 32, 32, 3), 2)
     ] * 5
+
+
+def test_workers_share_out_many_shards_and_all_read_a_few():
+    hands = [dealt(range(20), worker, 3, np.random.default_rng(0)) for worker in range(3)]
+    assert sorted(shard for hand in hands for shard in hand) == list(range(20))
+    assert dealt([1, 2], 2, 3, np.random.default_rng(0)) == [1, 2]
 
 
 def test_augmentation_none_changes_nothing():

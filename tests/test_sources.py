@@ -140,7 +140,7 @@ def test_an_annotation_that_contradicts_its_label_is_refused(tmp_path):
     touch(tmp_path, "a.tif")
     write_outlines(tmp_path / "a.xml", ("Tumor", square(0, 0, 50)))
     (tmp_path / "list.csv").write_text("slide,annotation,label\na.tif,a.xml,normal\n")
-    with pytest.raises(NodeScoutError, match="contradicts"):
+    with pytest.raises(NodeScoutError, match="marks tumour, but its slide's label is normal"):
         SlideList(tmp_path / "list.csv").records()[0].truth(Grid(99, 99, 1.0))
 
 
@@ -171,3 +171,10 @@ def test_the_demo_never_draws_over_a_users_slide(tmp_path):
     with pytest.raises(NodeScoutError, match="other files than demo slides"):
         Demo(tmp_path, 1, 0, 0).records()
     assert (tmp_path / "train/demo_000.tif").read_text() == "demo_000.tif"
+
+
+def test_a_slide_list_applies_camelyon16s_errata_unless_it_says_otherwise(tmp_path):
+    touch(tmp_path, "Tumor_010.tif", "tumor_015.tif", "tumor_011.tif", "a.xml")
+    rows = "Tumor_010.tif,a.xml,", "tumor_015.tif,a.xml,yes", "tumor_011.tif,a.xml,"
+    (tmp_path / "list.csv").write_text("\n".join(["slide,annotation,exhaustive", *rows]))
+    assert [record.exhaustive for record in SlideList(tmp_path / "list.csv").records()] == [False, True, True]

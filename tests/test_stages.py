@@ -222,3 +222,26 @@ def test_a_small_cohort_goes_from_slides_to_kappa(tmp_path):
     assert stages == {"pN0", "pN0(i+)", "pN1mi", "pN1", "pN2"}
     assert read_json(tmp_path / "found/patient_200_node_0/summary.json")["graded_by"] == "xgboost"
     assert read_json(tmp_path / "metrics.json")["kappa"] > 0.5
+
+
+def test_an_ensemble_that_never_saw_a_macro_does_not_lower_one(trained, tmp_path):
+    slides = trained / "slides/valid"
+    rows = [f"{slides}/demo_10{n}.tif,{grade}" for n, grade in ((0, "micro"), (2, "negative"), (3, "micro"))]
+    (tmp_path / "list.csv").write_text("\n".join(["slide,grade", *rows]))
+    data = (
+        "data=csv",
+        f"data.path={tmp_path / 'list.csv'}",
+        f"cache={trained / 'cache'}",
+        "wandb.mode=disabled",
+    )
+    assert (
+        command("train", *data, *ON_GRID, "model=xgboost", f"weights={trained / 'run'}", f"out={tmp_path}")
+        == 0
+    )
+    micro, macro = (
+        detect(
+            open_slide(trained / f"slides/test/demo_20{n}.tif"), load_model(tmp_path), settings=GRID
+        ).summary
+        for n in (0, 1)
+    )
+    assert (micro["graded_by"], macro["graded_by"], macro["grade"]) == ("xgboost", "size", "macro")

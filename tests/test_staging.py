@@ -4,11 +4,10 @@ from dataclasses import replace
 import pytest
 
 from nodescout import NodeScoutError
-from nodescout.findings.grades import GRADES
 from nodescout.findings.staging import GradedSlide, stage_of, stage_patients
 from nodescout.reports.patients import write_patients
 from nodescout.slides.patients import camelyon17_identity, centre_of
-from nodescout.slides.stages_table import GRADE_WORDS, read_stages
+from nodescout.slides.stages_table import read_stages
 
 
 def patient(number, *grades):
@@ -112,10 +111,6 @@ def test_tables_say_incomplete_and_read_back(tmp_path):
     assert read.stages == {"ann": "incomplete", "bea": "pN1"}
     assert read.grades == {"left.1": "micro", "right": "incomplete", "other": "macro"}
     assert read.patient_of == {"left.1": "ann", "right": "ann", "other": "bea"}
-
-
-def test_the_reader_knows_the_grades_that_findings_gives():
-    assert GRADE_WORDS == GRADES
 
 
 @pytest.mark.parametrize(

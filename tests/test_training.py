@@ -79,7 +79,8 @@ def test_a_stopped_run_resumes_to_the_same_weights(trained, tmp_path):
         assert command("train", *options, f"out={tmp_path / 'parts'}") != 0
     assert not (tmp_path / "parts/model.nodescout").exists()
     assert command("train", *options, f"out={tmp_path / 'parts'}") != 0  # an earlier run is never overwritten
-    assert command("train", *options, f"out={tmp_path / 'parts'}", f"resume={tmp_path / 'parts'}") == 0
+    assert command("train", f"resume={tmp_path / 'parts'}", "loss=ce") == 1
+    assert command("train", f"resume={tmp_path / 'parts'}") == 0
     assert load_model(tmp_path / "parts").network_hash("patch") == load_model(
         tmp_path / "whole"
     ).network_hash("patch")
@@ -136,7 +137,9 @@ def test_tile_folders_are_trained_on_and_scored_as_scikit_learn_scores_them(trai
         == 0
     )
     metrics = read_json(tmp_path / "b/metrics.json")
-    assert (metrics["patches"], metrics["seen"]["patches"]) == (12, 48)
+    splits = read_json(tmp_path / "run/manifest.json")["splits"]
+    counts = [splits[name]["normal"] + splits[name]["tumor"] for name in ("valid", "train")]
+    assert 0 < metrics["patches"] <= counts[0] < counts[1] <= metrics["seen"]["patches"]  # bare glass repeats
 
 
 def test_a_sweep_gives_separate_finished_runs_in_one_group_and_one_table(trained, tmp_path):

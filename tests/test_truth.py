@@ -95,10 +95,12 @@ def test_a_large_tiled_mask_is_thinned_in_place(tmp_path, monkeypatch):
 
 
 def test_a_normal_slides_tissue_mask_is_not_tumor(tmp_path):
-    tifffile.imwrite(tmp_path / "m.tif", np.eye(32, dtype=np.uint8))
+    for side in 32, 16:
+        tifffile.imwrite(tmp_path / "m.tif", np.eye(side, dtype=np.uint8), append=True)
     assert read_truth(tmp_path / "m.tif", (32, 32), has_tumor=False).is_empty
-    with pytest.raises(NodeScoutError, match="only 0 and 1"):
-        read_truth(tmp_path / "m.tif", (32, 32))
+    for label in None, True:
+        with pytest.raises(NodeScoutError, match="only 0 and 1"):
+            read_truth(tmp_path / "m.tif", (32, 32), label)
     with pytest.raises(NodeScoutError, match="not the shape of its slide"):
         read_truth(tmp_path / "m.tif", (320, 3200), has_tumor=True)
 

@@ -1,10 +1,14 @@
+# @package _global_
 # The CAMELYON17 paper's four-block DenseNet. The paper gives neither depth nor magnification.
 defaults:
   - override /optimizer: camelyon17
 
-_target_: nodescout.training.choices.ConvDenseNetModel
-blocks: [2, 4, 8, 6]
-growth: 16
-mpps: [0.486]
-size_px: 304
-min_tumor_share: 0.5
+model:
+  _target_: nodescout.training.choices.ConvDenseNetModel
+  blocks: [2, 4, 8, 6]
+  growth: 16
+  mpps: [0.486]
+  size_px: 304
+  min_tumor_share: 0.5
+  score_offset: 0
+  threshold: 0.5

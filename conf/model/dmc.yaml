@@ -3,3 +3,5 @@ _target_: nodescout.training.choices.PatchModel
 mpps: [0.486, 0.243]
 size_px: 256
 min_tumor_share: 0.5
+score_offset: 0  # added to the log-odds; epochs are 1:1, while on slides tumour is rare
+threshold: 0.5  # for lesion outlines

@@ -5,3 +5,4 @@ defaults:
 heatmap: linear  # or patches: one flat square for each point
 slide_filter: true  # apply the model's slide filter, if it has one
 threshold: null  # the probability at which lesions are outlined; null is the model's
+results: null  # an earlier output folder, whose scores are reused where they would be the same

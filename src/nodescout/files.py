@@ -44,7 +44,7 @@ def fingerprint(path: Path) -> str:
     size, piece = path.stat().st_size, 1 << 16
     result = hashlib.sha256(str(size).encode())
     with path.open("rb") as file:
-        for index in range(16):
-            file.seek(max(0, size - piece) * index // 15)
+        for offset in sorted({max(0, size - piece) * index // 15 for index in range(16)}):
+            file.seek(offset)
             result.update(file.read(piece))
     return result.hexdigest()[:16]

@@ -76,8 +76,8 @@ def read_table(
             if [_spelling(cell) for cell in header].count(_spelling(header[index])) > 1:
                 raise _error(path, line, f"two columns are headed {name!r}. Rename or remove one.")
         # Where a header is optional, a full row above it may be data: two files joined end to end.
-        for line, cells in titles if headerless and len(required) > 1 else ():
-            if sum(map(bool, cells)) >= len(required):
+        for line, cells in titles if headerless else ():
+            if sum(map(bool, cells)) >= (len(required) if len(required) > 1 else max(2, len(positions))):
                 raise _error(path, line, "this may be data, but it is above the header. Move or remove it.")
         lines = [(line, cells) for line, cells in lines[start + 1 :] if cells != header]
     else:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
@@ -23,7 +24,7 @@ PATH_KEYS = frozenset(
         "reference",
         "runs",
     }
-    | {"data.root", "data.path", "data.camelyon16"}
+    | {"data.root", "data.path", "data.cache", "data.camelyon16"}
 )
 
 
@@ -62,6 +63,7 @@ def explain(error: Exception, conf: Path, command: str) -> str:
 
 def _options_beside(key: str, conf: Path, command: str) -> list[str]:
     parent = key.rpartition(".")[0]
+    GlobalHydra.instance().clear()
     choice = [argument for argument in sys.argv if re.fullmatch(rf"{re.escape(parent)}=\w+", argument)]
     with initialize_config_dir(str(conf), version_base="1.3"):
         config = compose(command, choice if (conf / parent).is_dir() else [])

@@ -29,11 +29,13 @@ def build(config: DictConfig, group: str) -> Any:
         raise NodeScoutError(f"{group}.{error.full_key}: {str(error).splitlines()[0]}") from None
 
 
-def option(config: DictConfig, key: str, kind: type) -> Any:
-    """A top-level value, or None for null."""
+def option(config: DictConfig, key: str, kind: type, nullable: bool = False) -> Any:
+    """A top-level value. A path may always be null."""
     value = config[key]
-    if value is None or kind is Path:
-        return None if value is None else Path(str(value))
+    if value is None and (nullable or kind is Path):
+        return None
+    if kind is Path:
+        return Path(str(value))
     names = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
     require(
         type(value) is kind or (kind, type(value)) == (float, int), f"{key}={value} is not {names[kind]}."
@@ -48,7 +50,7 @@ def needed(config: DictConfig, key: str, what: str) -> Path:
 
 def seed_of(config: DictConfig) -> int:
     seed = option(config, "seed", int)
-    require(seed is not None and 0 <= seed < 2**32, "seed must be a whole number from 0 to 4294967295.")
+    require(0 <= seed < 2**32, "seed must be a whole number from 0 to 4294967295.")
     return seed
 
 
@@ -67,8 +69,8 @@ def detection_settings(config: DictConfig) -> DetectionSettings:
     return DetectionSettings(
         **{group: build(config, group) for group in ("sampler", "tissue", "points", "engine")},
         heatmap=option(config, "heatmap", str),
-        slide_filter=bool(option(config, "slide_filter", bool)),
-        threshold=option(config, "threshold", float),
+        slide_filter=option(config, "slide_filter", bool),
+        threshold=option(config, "threshold", float, nullable=True),
         seed=seed_of(config),
     )
 

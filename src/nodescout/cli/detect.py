@@ -1,6 +1,7 @@
 """`nodescout detect`."""
 
 import logging
+from pathlib import Path
 
 from omegaconf import DictConfig
 
@@ -16,10 +17,11 @@ log = logging.getLogger(__name__)
 def run(config: DictConfig) -> None:
     settings, out = detection_settings(config), out_folder(config)
     cohort = find_cohort(
-        needed(config, "slide", "a slide, a folder, a glob or a CSV"), option(config, "mpp", float)
+        needed(config, "slide", "a slide, a folder, a glob or a CSV"),
+        option(config, "mpp", float, nullable=True),
     )
     model = load_model(needed(config, "weights", "a model that training wrote"))
-    summaries = detect_cohort(cohort, model, out, settings)
+    summaries = detect_cohort(cohort, model, out, settings, results=option(config, "results", Path))
     log.info("Results are in %s", out)
     failed = [summary for summary in summaries if summary["status"] not in ("ok", "no_tissue")]
     require(not failed, f"{len(failed)} of {len(summaries)} slides could not be examined.")

@@ -26,7 +26,7 @@ def camelyon16(config: DictConfig, out: Path) -> dict[str, Any]:
         out,
         mpp=option(config, "mpp", float),
         errata=option(config, "errata", bool),
-        subset=option(config, "subset", str),
+        subset=option(config, "subset", str, nullable=True),
         seed=seed_of(config),
     )
 
@@ -48,7 +48,7 @@ def patches(config: DictConfig, out: Path) -> dict[str, Any]:
         build(config, "data"),
         load_model(needed(config, "weights", "a model that training wrote")),
         out,
-        split=option(config, "split", str),
+        split=option(config, "split", str, nullable=True),
         points=build(config, "patches"),
         tissue=build(config, "tissue"),
         engine=build(config, "engine"),
@@ -83,5 +83,7 @@ def run(config: DictConfig) -> None:
     for name in HEADLINE:
         if name in metrics:
             print(f"{name:10} {'not available' if metrics[name] is None else format(metrics[name], '.4f')}")
+    if metrics.get("saw_test_features") and "slide_auc" in metrics:
+        print("slide_auc comes from an S3VM that saw the test slides' features, though not their labels.")
     log.info("Written to %s", out)
     report_evaluation(tracking, out, config.task, metrics)

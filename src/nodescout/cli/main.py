@@ -3,9 +3,10 @@
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
 
 from nodescout.errors import NodeScoutError
 from nodescout.version import __version__
@@ -41,7 +42,7 @@ def main() -> None:
         del sys.argv[1]
         run(command)
     else:
-        _fail(f"There is no command {command!r}. Choose from {', '.join(COMMANDS)}.", 2)
+        sys.exit(_report(f"There is no command {command!r}. Choose from {', '.join(COMMANDS)}.", 2))
 
 
 def run(command: str) -> None:
@@ -57,23 +58,34 @@ def run(command: str) -> None:
     logger.setLevel(logging.INFO)
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs what we then report ourselves
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and prints nothing itself
+    statuses = []
 
-    def task(config: object) -> None:
-        import_module(f"nodescout.cli.{command}").run(config)  # after parsing, so mistakes fail at once
+    @contextmanager
+    def reporting() -> Iterator[None]:
+        try:
+            yield
+        except NodeScoutError as error:
+            statuses.append(_report(str(error), 1))
+        except (HydraException, OmegaConfBaseException) as error:
+            statuses.append(_report(explain(error, CONF, command), 2))
+        except OSError as error:
+            statuses.append(
+                _report(f"{error.filename}: {error.strerror}." if error.filename else str(error), 1)
+            )
+        except KeyboardInterrupt:
+            sys.exit(_report("Interrupted.", 130))
+
+    def job(config: object) -> None:
+        with reporting():  # one bad job does not stop a sweep
+            import_module(f"nodescout.cli.{command}").run(config)  # after parsing, so mistakes fail at once
 
     sys.argv[1:] = quote_paths(sys.argv[1:])
-    try:
-        hydra.main(str(CONF), command, version_base="1.3")(task)()
-    except NodeScoutError as error:
-        _fail(str(error), 1)
-    except (HydraException, OmegaConfBaseException) as error:
-        _fail(explain(error, CONF, command), 2)
-    except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), 1)
-    except KeyboardInterrupt:
-        _fail("Interrupted.", 130)
+    with reporting():
+        hydra.main(str(CONF), command, version_base="1.3")(job)()
+    if statuses:
+        sys.exit(max(statuses))
 
 
-def _fail(message: str, status: int) -> NoReturn:
+def _report(message: str, status: int) -> int:
     print("error:", " ".join(message.split("\n")), file=sys.stderr)
-    sys.exit(status)
+    return status

@@ -20,5 +20,5 @@ def stage_data(config: DictConfig) -> StageData:
         settings,
         needed(config, "cache", "a folder"),
         option(config, "results", Path),
-        bool(option(config, "include_seen", bool)),
+        option(config, "include_seen", bool),
     )

@@ -12,9 +12,10 @@ from nodescout.data.patch import Patch
 from nodescout.data.points import PointRule
 from nodescout.data.records import TEST, SlideRecord, SlideSource
 from nodescout.data.sources.tile_folder import TileFolder
+from nodescout.files import fingerprint
 from nodescout.geometry import Array, Grid, Mask, Points, View
 from nodescout.slides.outlines import covered_share
-from nodescout.slides.reader import Slide, open_slide, tile_order
+from nodescout.slides.reader import Slide, tile_order
 from nodescout.slides.tissue import TissueFinder
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ class PatchGroup(Protocol):
     def split(self) -> str: ...
 
     @property
-    def fingerprint(self) -> str: ...
+    def fingerprints(self) -> list[str]: ...
 
     def inputs(self) -> Any:
         """JSON-like content that changes whenever the group's own files or labels do."""
@@ -58,9 +59,11 @@ class Cutting:
         return (shares >= self.min_tumor_share) & (shares > 0)
 
     def cut(self, slide: Slide, points_px: Points, labels: Mask, kinds: Array) -> Iterator[Patch]:
+        origin = fingerprint(slide.path)
         for index in tile_order(points_px):
             pixels = slide.read_views(points_px[index], self.views, threads=1)[0]
-            yield Patch(pixels, tuple(labels[index].tolist()), str(kinds[index]), *points_px[index].tolist())
+            x, y = points_px[index].tolist()
+            yield Patch(pixels, tuple(labels[index].tolist()), str(kinds[index]), x, y, origin)
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,8 @@ class SlidePatches:
         return str(self.record.split)
 
     @property
-    def fingerprint(self) -> str:
-        return self.record.fingerprint
+    def fingerprints(self) -> list[str]:
+        return [self.record.fingerprint]
 
     def inputs(self) -> Any:
         return self.record.inputs()
@@ -87,7 +90,7 @@ class SlidePatches:
         record, cutting = self.record, self.cutting
         # Seeded by the slide alone, so that every model and training seed is compared on the same points.
         rng = np.random.default_rng(int(record.fingerprint, 16))
-        with open_slide(record.path, record.mpp) as slide:
+        with record.open() as slide:
             tumor = record.truth(slide.grid)
             points, kinds = cutting.points.draw(slide.grid, cutting.tissue(slide.overview()), tumor, rng)
             labels = cutting.view_labels(slide.grid, tumor, points)

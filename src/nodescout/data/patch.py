@@ -12,6 +12,7 @@ class Patch:
     kind: str
     x: int
     y: int
+    origin: str  # the fingerprint of its slide or tile
 
     @property
     def label(self) -> bool:

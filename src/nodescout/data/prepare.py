@@ -31,7 +31,7 @@ class Part:
 
     name: str
     split: str
-    fingerprint: str
+    fingerprints: list[str]
     shards: ShardSet
 
     def mined(self) -> list[Shard]:
@@ -57,10 +57,13 @@ class ShardedData:
     def count(self, split: str, label: int) -> int:
         return sum(shard.samples for shard in self.shards(split, label))
 
+    def mined(self) -> list[Shard]:
+        return [shard for part in self.parts for shard in part.mined()]
+
     def slides(self, split: str) -> dict[str, str]:
-        return {
-            part.fingerprint: part.name for part in self.parts if part.split == split and part.shards.shards
-        }
+        """The slides or tiles that give the split any sample: names by fingerprint."""
+        parts = [part for part in self.parts if part.split == split and (part.shards.shards or part.mined())]
+        return {fingerprint: part.name for part in parts for fingerprint in part.fingerprints}
 
     def write_manifest(self, path: Path) -> None:
         def counts(parts: Sequence[Part]) -> dict[str, Any]:
@@ -99,7 +102,8 @@ def cut_shards(jobs: Sequence[Job], settings: Any, cache: Path) -> ShardedData:
     def cut(job: Job) -> Part:
         origin, inputs, samples = job
         shards = cached_shard_set(folder / f"{origin.name}-{digest(inputs)}", samples)
-        return Part(origin.name, str(origin.split), origin.fingerprint, shards)
+        fingerprints = [origin.fingerprint] if isinstance(origin, SlideRecord) else origin.fingerprints
+        return Part(origin.name, str(origin.split), fingerprints, shards)
 
     parts = []
     with progress("Cutting shards", len(jobs)) as advance:

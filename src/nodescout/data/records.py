@@ -13,6 +13,7 @@ from shapely import MultiPolygon
 from nodescout.errors import require
 from nodescout.files import digest, fingerprint
 from nodescout.geometry import Grid
+from nodescout.slides.reader import Slide, open_slide
 from nodescout.slides.truth import read_truth
 
 TRAIN, VALID, TEST = SPLITS = "train", "valid", "test"
@@ -35,6 +36,7 @@ class SlideRecord:
     node: str | None = None
     grade: str | None = None
     mpp: float | None = None
+    default_mpp: float | None = None  # for a file that records none
 
     @property
     def name(self) -> str:
@@ -52,19 +54,16 @@ class SlideRecord:
     def inputs(self) -> Any:
         """JSON-like content that changes whenever the slide or what is known of it does."""
         outlines = self.annotation and hashlib.sha256(self.annotation.read_bytes()).hexdigest()
-        return self.fingerprint, outlines, self.has_tumor, self.exhaustive, self.mpp
+        return self.fingerprint, outlines, self.has_tumor, self.exhaustive, self.mpp, self.default_mpp
+
+    def open(self) -> Slide:
+        return open_slide(self.path, self.mpp, default_mpp=self.default_mpp)
 
     def truth(self, grid: Grid) -> MultiPolygon:
         if self.annotation is None:
             require(self.is_outlined, f"{self.path} holds tumour but has no annotation.")
             return MultiPolygon()
-        tumor = read_truth(self.annotation, (grid.width_px, grid.height_px), self.has_tumor)
-        found = "outlines no tumour" if tumor.is_empty else "outlines tumour"
-        require(
-            self.has_tumor in (None, not tumor.is_empty),
-            f"{self.annotation} {found}, which contradicts the label of {self.path.name}. Correct one.",
-        )
-        return tumor
+        return read_truth(self.annotation, (grid.width_px, grid.height_px), self.has_tumor)
 
 
 class SlideSource(Protocol):

@@ -8,7 +8,8 @@ import numpy as np
 from nodescout.data.shards import Sample, Shard
 
 OPEN_SHARDS = 32  # a shard is one part of one slide, so mixing has to come from reading many at once
-BUFFER = 1024
+BUFFER = 512
+SHARDS_PER_WORKER = 4  # with fewer, shards of unequal size would weigh samples too unequally
 
 
 def shuffled_forever(shards: Sequence[Shard], rng: np.random.Generator) -> Iterator[Sample]:
@@ -34,6 +35,13 @@ def balanced(
     while True:
         yield next(tumors)
         yield next(hard if mined and rng.random() < mined_share else normals)
+
+
+def dealt(shards: Sequence[Shard], worker: int, workers: int, rng: np.random.Generator) -> Sequence[Shard]:
+    """A worker's own shards, given the same `rng` in each. A few shards are shared by all the workers."""
+    if len(shards) < SHARDS_PER_WORKER * workers:
+        return shards
+    return [shards[index] for index in rng.permutation(len(shards))[worker::workers]]
 
 
 def thinned(shards: Sequence[Shard], limit: int | None, part: int = 0, parts: int = 1) -> Iterator[Sample]:

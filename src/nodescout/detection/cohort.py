@@ -1,15 +1,20 @@
 """Which slides `slide=` means."""
 
 import glob
-from collections.abc import Iterable
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
 from nodescout.errors import require
 from nodescout.files import PathLike
-from nodescout.slides.names import is_slide, slides_in
+from nodescout.slides.names import only_slides
 from nodescout.slides.patients import camelyon17_identity
+from nodescout.slides.reader import check_mpp
 from nodescout.slides.slide_table import mpp_in, path_in, read_slide_table
+
+log = logging.getLogger(__name__)
+
+TABLE_SUFFIXES = ".csv", ".tsv", ".txt"
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,13 @@ class CohortSlide:
 @dataclass(frozen=True)
 class Cohort:
     slides: list[CohortSlide]
+    default_mpp: float | None = None
     is_one_file: bool = False
     lists_patients: bool = False  # else patients come from CAMELYON17's names, and have five nodes each
 
     def __post_init__(self) -> None:
+        if self.default_mpp is not None:
+            check_mpp(self.default_mpp)
         first: dict[str, CohortSlide] = {}
         for slide in self.slides:
             twin = first.setdefault(slide.path.stem.casefold(), slide)
@@ -37,41 +45,48 @@ class Cohort:
 
 
 def find_cohort(slides: PathLike, mpp: float | None = None) -> Cohort:
-    """From a slide, a folder, a glob or a CSV."""
+    """From a slide, a folder, a glob or a CSV.
+
+    For one file, `mpp` overrides what it records. For several, it serves only those that record nothing
+    believable, since they may come from different scanners.
+    """
     path = Path(slides).expanduser()
+    if path.is_file():
+        if path.suffix.lower() in TABLE_SUFFIXES:
+            return _from_table(path, mpp)
+        return Cohort([_named(path, mpp)], is_one_file=True)
     if path.is_dir():
-        found = slides_in(path)
-        require(
-            found,
-            f"{path} holds no slides. For those in its subfolders, pass a glob such as '{path}/**/*.tif'.",
-        )
-    elif path.is_file():
-        return (
-            _from_table(path, mpp)
-            if path.suffix.lower() in (".csv", ".tsv", ".txt")
-            else Cohort(_named([path], mpp), True)
-        )
+        files = list(path.iterdir())
+        cause = f"holds no slides. For its subfolders, pass a glob: '{path}/**/*.tif'"
     else:
-        found = sorted(filter(is_slide, map(Path, glob.glob(str(path), recursive=True))))  # noqa: PTH207
-        require(found, f"{path} does not exist, and matches no slides.")
-    return Cohort(_named(found, mpp))
+        files = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+        cause = "does not exist, and matches no slides"
+    found = only_slides(files)
+    require(found, f"{path} {cause}.")
+    others = (file for file in set(files) - set(found) if file.is_file() and not file.name.startswith("."))
+    if skipped := sorted(
+        file.name for file in others if file.suffix.lower() not in (".xml", *TABLE_SUFFIXES)
+    ):
+        log.info("Skipping %d masks or other files, such as %s.", len(skipped), skipped[0])
+    return Cohort([_named(file, None) for file in found], mpp)
 
 
-def _named(paths: Iterable[Path], mpp: float | None) -> list[CohortSlide]:
-    return [CohortSlide(path, mpp, *(camelyon17_identity(path.name) or ())) for path in paths]
+def _named(path: Path, mpp: float | None) -> CohortSlide:
+    return CohortSlide(path, mpp, *(camelyon17_identity(path.name) or ()))
 
 
-def _from_table(path: Path, mpp: float | None) -> Cohort:
+def _from_table(path: Path, default_mpp: float | None) -> Cohort:
     rows = read_slide_table(path, headerless=("slide",))
-    lists_patients = any(row["patient"] for row in rows)
+    if not any(row["patient"] for row in rows):
+        return Cohort([_named(path_in(row, "slide"), mpp_in(row)) for row in rows], default_mpp)
     slides, spellings = [], dict[str, str]()
     for row in rows:
-        file, resolution = path_in(row, "slide"), mpp_in(row) or mpp
-        if not lists_patients:
-            slides += _named([file], resolution)
-            continue
         if not row["patient"]:
-            raise row.error(f"{file.name} has no patient, so it could be missing from a stage. Fill it in.")
+            raise row.error(
+                f"{row['slide']} has no patient, so it could be missing from a stage. Fill it in."
+            )
         patient = spellings.setdefault(row["patient"].casefold(), row["patient"])
-        slides.append(CohortSlide(file, resolution, patient, row["node"].casefold() or None))
-    return Cohort(slides, lists_patients=lists_patients)
+        slides.append(
+            CohortSlide(path_in(row, "slide"), mpp_in(row), patient, row["node"].casefold() or None)
+        )
+    return Cohort(slides, default_mpp, lists_patients=True)

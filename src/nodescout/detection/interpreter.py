@@ -81,7 +81,8 @@ class Interpreter:
             caveat = ", which saw unlabelled slides' features" * self.classifier.saw_unlabelled
             probability = float(self.classifier(slide_features(probabilities)[None])[0])
             verdict |= {"tumor_probability": probability, "probability_by": self.classifier.kind + caveat}
-        if self.ensemble:
+        # An ensemble cannot vote for a grade that it never saw, and would give a wrong one instead.
+        if self.ensemble and grade_by_size in self.stages[ENSEMBLE].state["grades_seen"]:
             verdict |= {
                 "grade": self.ensemble(self.grade_features(grid, heatmap)[None])[0],
                 "graded_by": "xgboost",

@@ -4,15 +4,14 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from nodescout.detection.cohort import Cohort, CohortSlide, find_cohort
+from nodescout.detection.cohort import Cohort, find_cohort
 from nodescout.detection.detector import Detector
+from nodescout.detection.patients import patient_of, restage
 from nodescout.detection.settings import DetectionSettings
 from nodescout.errors import NodeScoutError
 from nodescout.files import PathLike
 from nodescout.findings.result import SlideResult
-from nodescout.findings.staging import GradedSlide, stage_patients
 from nodescout.models.saved import Model
-from nodescout.reports.patients import write_patients
 from nodescout.reports.result_files import check_destination, write_failure, write_result
 from nodescout.slides.reader import Slide, open_slide
 
@@ -32,46 +31,44 @@ def detect_cohort(
     out: PathLike,
     settings: DetectionSettings | None = None,
     mpp: float | None = None,
+    results: PathLike | None = None,
 ) -> list[dict[str, Any]]:
     """Examine a slide, folder, glob or CSV, write the results, and return each slide's summary.
 
     One of several slides that cannot be read gets the status `failed`, and the others go on. A single
     file raises NodeScoutError instead. Where slides belong to patients, those are staged too.
+    `results` is an earlier output folder, whose scores are reused where they would come out the same.
     """
     cohort = slides if isinstance(slides, Cohort) else find_cohort(slides, mpp)
-    detector, out = Detector(model, settings or DetectionSettings()), Path(out)
+    out = Path(out)
+    detector = Detector(model, settings or DetectionSettings(), Path(results) if results else None)
     summaries = []
     for number, entry in enumerate(cohort.slides, start=1):
+        folder = out / entry.path.stem
+        patient = patient_of(entry, cohort, folder)
         try:
-            with open_slide(entry.path, entry.mpp) as slide:
-                summary = _detect(detector, slide, out).summary
+            with open_slide(entry.path, entry.mpp, default_mpp=cohort.default_mpp) as slide:
+                summary = _detect(detector, slide, out, patient).summary
         except NodeScoutError as error:
             if cohort.is_one_file:
                 raise
-            summary = write_failure(out / entry.path.stem, entry.path, str(error))
+            summary = write_failure(folder, entry.path, str(error), patient)
         log.info("[%d/%d] %s: %s", number, len(cohort.slides), entry.path.name, _in_a_line(summary))
         summaries.append(summary)
-    graded = [
-        _graded(entry, summary)
-        for entry, summary in zip(cohort.slides, summaries, strict=True)
-        if entry.patient
-    ]
-    if graded and not cohort.is_one_file:
-        write_patients(out, graded, stage_patients(graded, expect_five_nodes=not cohort.lists_patients))
+    restage(out, cohort, summaries)
     return summaries
 
 
-def _detect(detector: Detector, slide: Slide, out: Path | None) -> SlideResult:
-    if out is None:
-        return detector(slide)
-    check_destination(out / slide.path.stem, slide.path)
+def _detect(
+    detector: Detector, slide: Slide, out: Path | None, patient: dict[str, Any] | None = None
+) -> SlideResult:
+    if out:
+        check_destination(out / slide.path.stem, slide.path)
     result = detector(slide)
-    write_result(out / slide.path.stem, result)
+    result.summary["patient"] = patient
+    if out:
+        write_result(out / slide.path.stem, result)
     return result
-
-
-def _graded(entry: CohortSlide, summary: dict[str, Any]) -> GradedSlide:
-    return GradedSlide(entry.path.name, str(entry.patient), entry.node, summary["status"], summary["grade"])
 
 
 def _in_a_line(summary: dict[str, Any]) -> str:

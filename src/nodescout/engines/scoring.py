@@ -1,16 +1,16 @@
 """Feeding an engine, so that making its inputs overlaps inference."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 import numpy as np
 
 from nodescout.engines.engine import Engine
 from nodescout.errors import require
-from nodescout.geometry import Array, Points, Scores, View
+from nodescout.geometry import Array, Pixels, Points, Scores
 from nodescout.parallel import allowed_cores, batched, thread_map
 from nodescout.progress import progress
-from nodescout.slides.reader import Slide, tile_order
+from nodescout.slides.reader import tile_order
 
 Item = TypeVar("Item")
 
@@ -32,14 +32,9 @@ def score_items(
     return np.concatenate(parts)
 
 
-def score_points(engine: Engine, slide: Slide, views: Sequence[View], points_px: Points) -> Scores:
+def score_points(engine: Engine, read: Callable[[Points], Pixels], points_px: Points, label: str) -> Scores:
+    """Reads in tile order, and gives the scores in the points' own."""
     order = tile_order(points_px)
     scores = np.empty(len(order), np.float32)
-    scores[order] = score_items(
-        engine,
-        order,
-        lambda batch: slide.read_views(points_px[batch], views, threads=1),
-        slide.path.name,
-        len(order),
-    )
+    scores[order] = score_items(engine, order, lambda batch: read(points_px[batch]), label, len(order))
     return scores

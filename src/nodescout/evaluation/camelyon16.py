@@ -9,6 +9,7 @@ import numpy as np
 
 from nodescout.errors import require
 from nodescout.evaluation.figures import figures_of
+from nodescout.evaluation.predictions import provenance
 from nodescout.evaluation.roster import Roster, draw_up_roster, some_of
 from nodescout.evaluation.slide_score import SlideScore, score_slide
 from nodescout.files import PathLike, write_json
@@ -58,7 +59,7 @@ def evaluate_camelyon16(
         "seen": figures_of(seen, seed) if seen else None,
         "left_out": roster.left_out,
         "notes": _notes(roster),
-        "weights": _weights(roster),
+        **provenance([entry.prediction.summary for entry in roster.entries]),
     }
     _log_by_reason({slide: f"Left out of {why}" for slide, why in roster.left_out.items()})
     for note, slides in metrics["notes"].items():
@@ -88,15 +89,6 @@ def _notes(roster: Roster) -> dict[str, list[str]]:
     return notes
 
 
-def _weights(roster: Roster) -> dict[str, Any] | None:
-    """The model behind the predictions, if there was just one."""
-    recorded = (entry.prediction.summary.get("weights") for entry in roster.entries)
-    models = {weights["sha256"]: weights for weights in recorded if weights}
-    if len(models) > 1:
-        log.warning("The predictions come from %d different models.", len(models))
-    return models.popitem()[1] if len(models) == 1 else None
-
-
 def _log_by_reason(reasons: Mapping[str, str]) -> None:
     for reason in dict.fromkeys(reasons.values()):
         log.info("%s (%s)", reason, some_of([slide for slide in reasons if reasons[slide] == reason]))
@@ -113,11 +105,12 @@ def _write(
         else {"All slides": metrics}
     )
     froc, roc = {}, {}
+    caveat = "\n(the S3VM saw test features)" * metrics["saw_test_features"]
     for name, figures in groups.items():
         if curve := figures["curves"]["froc"]:
             froc[f"{name}: FROC {figures['froc']:.3f}"] = curve["false_positives"], curve["sensitivity"]
         if curve := figures["curves"]["roc"]:
-            roc[f"{name}: AUC {figures['slide_auc']:.3f}"] = (
+            roc[f"{name}: AUC {figures['slide_auc']:.3f}{caveat}"] = (
                 curve["false_positive_rate"],
                 curve["sensitivity"],
             )

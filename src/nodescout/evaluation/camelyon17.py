@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from nodescout.errors import require
+from nodescout.evaluation.predictions import provenance
 from nodescout.evaluation.roster import some_of
 from nodescout.files import PathLike, write_json
-from nodescout.findings.grades import GRADES
 from nodescout.findings.kappa import confusion_matrix, quadratic_kappa
 from nodescout.metrics.bootstrap import bootstrap_interval
 from nodescout.reports.confusion import plot_confusion
 from nodescout.reports.patients import PATIENTS, SUBMISSION
 from nodescout.reports.saved_result import SUMMARY, SavedResult
 from nodescout.slides.names import slide_key
-from nodescout.slides.patients import INCOMPLETE, STAGES
+from nodescout.slides.patients import GRADES, INCOMPLETE, STAGES
 from nodescout.slides.stages_table import StagesTable, read_stages
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,10 @@ def evaluate_camelyon17(
     require(truth.stages, f"{reference} gives no patient a stage. Add lines such as `patient_000.zip,pN0`.")
     _require_all(predicted, truth, path)
 
-    seen = sorted(_seen_patients(path.parent, predicted) & truth.stages.keys())
+    summaries = _summaries_beside(path.parent, predicted)
+    seen = sorted(
+        {patient for patient, summary in summaries if summary.get("seen_in_training")} & truth.stages.keys()
+    )
     unknown = sorted(predicted.stages.keys() - truth.stages.keys())
     if seen:
         log.info("Scored apart, since a model saw one of their slides in training: %s", some_of(seen))
@@ -52,6 +55,7 @@ def evaluate_camelyon17(
         "seen": _figures(set(seen), predicted, truth, seed) if seen else None,
         "seen_patients": seen,
         "left_out": dict.fromkeys(unknown, "not in the reference"),
+        **provenance([summary for _, summary in summaries]),
     }
     if metrics["kappa"] is None:
         log.warning("Kappa is undefined: it needs unseen patients, and more than one stage among them.")
@@ -90,14 +94,12 @@ def _require_all(predicted: StagesTable, truth: StagesTable, path: Path) -> None
         )
 
 
-def _seen_patients(folder: Path, predicted: StagesTable) -> set[str]:
-    """Other folders may lie beside a submission, so only those named after its slides are read."""
-    seen = set()
-    for result in (path.parent for path in folder.glob(f"*/{SUMMARY}")):
-        patient = predicted.owner_of(slide_key(result.name))
-        if patient and SavedResult(result).summary.get("seen_in_training"):
-            seen.add(patient)
-    return seen
+def _summaries_beside(folder: Path, predicted: StagesTable) -> list[tuple[str, dict[str, Any]]]:
+    """Each with its patient. Only the folders that are named after the submission's slides are read."""
+    owned = (
+        (predicted.owner_of(slide_key(path.parent.name)), path.parent) for path in folder.glob(f"*/{SUMMARY}")
+    )
+    return [(patient, SavedResult(result).summary) for patient, result in owned if patient]
 
 
 def _figures(patients: set[str], predicted: StagesTable, truth: StagesTable, seed: int) -> dict[str, Any]:

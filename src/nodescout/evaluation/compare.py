@@ -57,6 +57,8 @@ def compare_runs(runs: PathLike, out: PathLike) -> str:
         else:
             row["folders"] += f" + {folder}"
         row |= figures
+        if "slide_auc" in figures and metrics.get("saw_test_features"):
+            row["folders"] += "; its S3VM saw test features"
 
     order = *OF_TRAINING, *OF_EVALUATION, *(f"seen/{name}" for name in OF_EVALUATION)
     columns = [name for name in order if any(name in row for row in rows)]

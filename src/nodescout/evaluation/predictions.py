@@ -1,5 +1,7 @@
 """A folder of predictions: detection's results, or another tool's `<slide>.csv` files."""
 
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ from nodescout.findings.detections import Detections
 from nodescout.reports.saved_result import DETECTIONS, SavedResult, saved_results
 from nodescout.slides.names import slide_key
 from nodescout.tables import read_table
+
+log = logging.getLogger(__name__)
 
 COLUMNS = {
     "probability": ("prob", "p", "confidence", "score"),
@@ -40,8 +44,7 @@ def find_predictions(folder: Path) -> dict[str, Prediction]:
     """By slide key. Tables are not opened yet, so one that is no slide's can be passed over."""
     require(folder.is_dir(), f"{folder} is not a folder. Give the one that holds the predictions.")
     named = [
-        (Path(result.summary.get("slide", result.folder)).name, Prediction(result.folder, result))
-        for result in saved_results(folder)
+        (result.folder.absolute().name, Prediction(result.folder, result)) for result in saved_results(folder)
     ] or [
         (path.stem, Prediction(path))
         for path in sorted(folder.iterdir())
@@ -70,3 +73,20 @@ def read_detections(path: Path) -> Detections:
         values.append((probability, x, y))
     table = np.array(values).reshape(-1, 3)
     return Detections(table[:, 0], np.floor(table[:, 1:]).astype(np.int64))
+
+
+def provenance(summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The model and the method behind a set of results, each where there was just one."""
+    models = {weights["sha256"]: weights for summary in summaries if (weights := summary.get("weights"))}
+    methods = {summary["method"] for summary in summaries if "method" in summary}
+    if max(len(models), len(methods)) > 1:
+        log.warning(
+            "The predictions come from %d different models and %d samplers.", len(models), len(methods)
+        )
+    return {
+        "weights": models.popitem()[1] if len(models) == 1 else None,
+        "method": methods.pop() if len(methods) == 1 else None,
+        "saw_test_features": any(
+            "unlabelled" in (summary.get("probability_by") or "") for summary in summaries
+        ),
+    }

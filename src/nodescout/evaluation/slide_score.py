@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from shapely import MultiPolygon
 
-from nodescout.errors import NodeScoutError, require
+from nodescout.errors import NodeScoutError
 from nodescout.evaluation.roster import Entry
 from nodescout.geometry import Grid
 from nodescout.metrics.froc import SlideMatch, match
@@ -61,13 +61,7 @@ def score_slide(entry: Entry, mpp: float) -> SlideScore:
 def _tumor(entry: Entry, grid: Grid | None) -> MultiPolygon:
     if entry.annotation is None:
         return MultiPolygon()
-    tumor = read_truth(entry.annotation, (grid.width_px, grid.height_px) if grid else None, entry.has_tumor)
-    marked, labelled = ("no tumour", "tumour") if tumor.is_empty else ("tumour", "normal")
-    require(
-        entry.has_tumor in (None, not tumor.is_empty),
-        f"{entry.annotation} marks {marked}, but the reference says {labelled}. Correct one of them.",
-    )
-    return tumor
+    return read_truth(entry.annotation, (grid.width_px, grid.height_px) if grid else None, entry.has_tumor)
 
 
 def _pixels(result: SavedResult, tumor: MultiPolygon) -> tuple[float, float | None]:

@@ -10,6 +10,7 @@ from scipy import ndimage
 from nodescout.findings.dbscan import dbscan
 from nodescout.findings.lesions import SAME_DEPOSIT_UM
 from nodescout.geometry import Array
+from nodescout.slides.outlines import major_variance
 
 MIN_AREA_UM2 = 1000.0  # of tumour within the radius: a speck 36 um across
 LARGEST = 3
@@ -63,10 +64,8 @@ def cluster_features(probability: Array, cell_um: float, threshold: float) -> Ar
 
 def _measured(probability: Array, inside: Array, corner: tuple[int, int], cell_mm: float) -> Cluster:
     values = probability[inside]
-    moments = cv2.moments(inside.view(np.uint8), binaryImage=True)
-    xx, yy, xy = (moments[name] / len(values) for name in ("mu20", "mu02", "mu11"))
     # A cell has a spread of its own, without which one coarse cell would have no length.
-    variance = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy) + 1 / 12
+    variance = major_variance(inside) + 1 / 12
     return Cluster(
         area_mm2=len(values) * cell_mm**2,
         major_axis_mm=4 * math.sqrt(variance) * cell_mm,

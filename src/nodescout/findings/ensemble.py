@@ -11,12 +11,11 @@ from numpy.typing import ArrayLike
 
 from nodescout.errors import require
 from nodescout.findings.feature_table import FORMAT, feature_table, finite_array, loading, plain_lists
-from nodescout.findings.grades import GRADES
 from nodescout.findings.kappa import quadratic_kappa
 from nodescout.findings.staging import stage_of
 from nodescout.findings.trees import Trees, booster_trees
 from nodescout.geometry import Array, Mask
-from nodescout.slides.patients import STAGES
+from nodescout.slides.patients import GRADES, STAGES
 
 DRAWS_PER_TRY = 20  # chances to find a set of patients that shows every grade
 

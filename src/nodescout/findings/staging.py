@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from nodescout.errors import require
-from nodescout.findings.grades import GRADES
-from nodescout.slides.patients import CAMELYON17_NODES, camelyon17_identity
+from nodescout.slides.patients import CAMELYON17_NODES, GRADES, camelyon17_identity
 
 SHORTFALLS = {"no_tissue": "shows no tissue", "partial": "was only partly read", "failed": "failed"}
 

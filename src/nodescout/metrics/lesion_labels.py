@@ -9,7 +9,7 @@ from shapely import MultiPolygon
 
 from nodescout.errors import require
 from nodescout.geometry import GRID_MPP, Array, Mask
-from nodescout.slides.outlines import rasterize
+from nodescout.slides.outlines import major_variance, rasterize
 
 MARGIN_UM = 37.5
 ITC_BELOW_UM = 275.0  # 200 um, and the margin on either side
@@ -65,7 +65,7 @@ def label_lesions(outlines: MultiPolygon, mpp: float) -> LesionLabels:
         _, labels, stats, _ = cv2.connectedComponentsWithStats(lesions.view(np.uint8), connectivity=8)
         crops.append(Crop(top, left, np.where(lesions, labels + len(axes), 0)))
         for label, (x, y, width, height, _) in enumerate(stats[1:], start=1):
-            axes.append(_major_axis(labels[y : y + height, x : x + width] == label) * cell_um)
+            axes.append(4 * major_variance(labels[y : y + height, x : x + width] == label) ** 0.5 * cell_um)
     return LesionLabels(cell_px, crops, np.array(axes))
 
 
@@ -84,9 +84,3 @@ def _fill_holes(mask: Array) -> Mask:
     """The crop's rim is empty, so a flood from its corner reaches everything outside."""
     cv2.floodFill(mask, None, (0, 0), (2,), flags=4)
     return mask != 2
-
-
-def _major_axis(region: Mask) -> float:
-    moments = cv2.moments(region.view(np.uint8), binaryImage=True)
-    xx, xy, yy = (moments[name] / moments["m00"] for name in ("mu20", "mu11", "mu02"))
-    return float(4 * np.sqrt((xx + yy) / 2 + np.hypot((xx - yy) / 2, xy)))

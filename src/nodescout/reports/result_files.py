@@ -63,17 +63,26 @@ def write_result(folder: Path, result: SlideResult) -> None:
             path.replace(folder / path.name)
 
 
-def write_failure(folder: Path, slide: Path, error: str) -> dict[str, Any]:
-    """The summary of a slide that could not be examined. It never replaces an earlier result."""
+def write_failure(folder: Path, slide: Path, error: str, patient: dict[str, Any] | None) -> dict[str, Any]:
+    """The summary of a slide that could not be examined.
+
+    An earlier summary of the same file is renamed, so that it is neither lost nor taken for today's.
+    """
     summary = {
         "format": FORMAT,
         "slide": str(slide.resolve()),
         "status": "failed",
         "error": error,
+        "patient": patient,
         "grade": None,
         "tumor_probability": None,
     }
-    if not (folder.is_file() or (folder / SUMMARY).exists()):
+    earlier = SavedResult(folder).summary if (folder / SUMMARY).exists() else None
+    if earlier and earlier["status"] != "failed":
+        if earlier["slide"] != summary["slide"]:
+            return summary
+        (folder / SUMMARY).replace(folder / "summary.earlier.json")
+    if not folder.is_file():
         write_json(folder / SUMMARY, summary)
     return summary
 

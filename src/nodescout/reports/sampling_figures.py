@@ -25,7 +25,7 @@ class SamplingFigures:
         self.background = np.maximum(tissue[box], 2 * tumor[box].view(np.uint8))
         self.heatmap = result.heatmap()[box] / np.float32(255)
         self.extent = left * cell_mm, (left + width) * cell_mm, (top + height) * cell_mm, top * cell_mm
-        self.points_mm = self.samples.points_px * result.grid.mpp / 1000
+        self.x_mm, self.y_mm = self.samples.points_px.T * result.grid.mpp / 1000
         self.dot = float(np.clip(30_000 / len(self.samples), 0.3, 12))
 
     def write_rounds(self, path: Path) -> None:
@@ -35,8 +35,10 @@ class SamplingFigures:
         for number, panel in enumerate(panels, start=1):
             end = last if number == SHOWN_ROUNDS else number
             new = (rounds >= number) & (rounds <= end)
-            panel.scatter(*self.points_mm[rounds < number].T, s=self.dot, c="#909090", linewidths=0)
-            panel.scatter(*self.points_mm[new].T, s=self.dot, c="#5D1A8B", linewidths=0)
+            panel.scatter(
+                self.x_mm[rounds < number], self.y_mm[rounds < number], s=self.dot, c="#909090", linewidths=0
+            )
+            panel.scatter(self.x_mm[new], self.y_mm[new], s=self.dot, c="#5D1A8B", linewidths=0)
             panel.set_title(
                 f"{f'Rounds {number} to {end}' if end > number else f'Round {number}'}: {new.sum():,} points"
             )
@@ -58,7 +60,8 @@ class SamplingFigures:
             )
         points.set_title("Scored points")
         dots = points.scatter(
-            *self.points_mm.T,
+            self.x_mm,
+            self.y_mm,
             s=self.dot,
             c=sigmoid(self.samples.scores),
             cmap="cool",

@@ -56,7 +56,10 @@ class SavedResult:
         except (OSError, ValueError) as error:
             raise self._damaged(SAMPLES, error) from None
         return Samples(
-            table[:, :2].astype(np.int64), table[:, 3].astype(np.float32), table[:, 2].astype(np.int64)
+            table[:, :2].astype(np.int64),
+            table[:, 3].astype(np.float32),
+            table[:, 2].astype(np.int64),
+            self.summary.get("round_limit_reached", False),
         )
 
     def _map(self, name: str) -> Array:

@@ -43,6 +43,10 @@ class AdaptiveSampler:
         ):
             require(getattr(self, name) > 0, f"sampler.{name} must be above 0.")
 
+    @property
+    def name(self) -> str:
+        return "auto" if self.cover_tissue else "adaptive"
+
     def __call__(self, scene: Scene, score: Scorer, seed: int) -> Samples:
         if not scene.tissue.any():
             return Samples()
@@ -103,7 +107,9 @@ class AdaptiveSampler:
 
     def undersampled_suspects(self, survey: Survey, labels: Array, field: Array, gradient: Array) -> Mask:
         """Equation 6: the blocks of superpixels with few points, a high score and some slope."""
-        points = np.bincount(labels[survey.blocks_of(survey.samples.points_px)], minlength=labels.max() + 1)
+        # The covering start is in every superpixel, so counting it would leave this stage nothing to do.
+        counted = survey.samples.points_px[survey.samples.rounds > self.cover_tissue]
+        points = np.bincount(labels[survey.blocks_of(counted)], minlength=labels.max() + 1)
         suspicious = np.bincount(labels, field > self.suspect_score) > 0
         sloping = np.bincount(labels, gradient > self.suspect_gradient) > 0
         return ((points < self.density_limit) & suspicious & sloping)[labels]

@@ -18,6 +18,10 @@ class GridSampler:
     def __post_init__(self) -> None:
         require(self.stride_um is None or self.stride_um > 0, "sampler.stride_um must be above 0.")
 
+    @property
+    def name(self) -> str:
+        return f"grid{self.stride_um:g}" if self.stride_um else "grid"
+
     def __call__(self, scene: Scene, score: Scorer, seed: int) -> Samples:
         points = covering_points(scene, self.stride_um or scene.reach_um)
         return Samples().plus_round(points, score(points))

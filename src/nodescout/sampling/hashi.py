@@ -23,6 +23,10 @@ class HashiSampler:
             "sampler.rounds and points_per_round must be above 0.",
         )
 
+    @property
+    def name(self) -> str:
+        return f"hashi{self.rounds}"
+
     def __call__(self, scene: Scene, score: Scorer, seed: int) -> Samples:
         survey = Survey(scene, score, seed)
         for _ in range(self.rounds):

@@ -47,5 +47,9 @@ class Samples:
 
 
 class Sampler(Protocol):
+    @property
+    def name(self) -> str:
+        """A short label for results."""
+
     def __call__(self, scene: Scene, score: Scorer, seed: int) -> Samples:
         """Chooses points on tissue, scores each once, and returns them all."""

@@ -1,9 +1,25 @@
 """Which files are slides, and when two names mean the same slide."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 SLIDE_SUFFIXES = (
-    *(".tif", ".tiff", ".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide", ".dcm", ".czi"),
+    *(
+        ".tif",
+        ".tiff",
+        ".svs",
+        ".ndpi",
+        ".mrxs",
+        ".scn",
+        ".bif",
+        ".vms",
+        ".vmu",
+        ".svslide",
+        ".dcm",
+        ".czi",
+        ".qptiff",
+        ".avs",
+    ),
     *(".png", ".jpg", ".jpeg"),
 )
 MASK_ENDINGS = ("_mask", "_tissue")
@@ -16,11 +32,11 @@ def slide_key(name: str) -> str:
     return stem if dot + suffix in SLIDE_SUFFIXES else name
 
 
-def is_slide(path: Path) -> bool:
-    """By name: a slide or an image, but not a hidden file or a mask."""
-    is_extra = path.name.startswith(".") or path.stem.lower().endswith(MASK_ENDINGS)
-    return path.suffix.lower() in SLIDE_SUFFIXES and not is_extra
-
-
-def slides_in(folder: Path) -> list[Path]:
-    return sorted(filter(is_slide, folder.iterdir()))
+def only_slides(paths: Iterable[Path]) -> list[Path]:
+    """Slides and images, without hidden files, and without masks such as `a_mask.png` beside `a.svs`."""
+    images = sorted(
+        path for path in paths if path.suffix.lower() in SLIDE_SUFFIXES and not path.name.startswith(".")
+    )
+    stems = {path.with_suffix("").as_posix().lower() for path in images}
+    masks = {stem + ending for stem in stems for ending in MASK_ENDINGS}
+    return [path for path in images if path.with_suffix("").as_posix().lower() not in masks]

@@ -70,3 +70,10 @@ def covered_share(
     for index in np.flatnonzero(shapely.intersects(outlines, squares) & (shares == 0)):
         shares[index] = shapely.clip_by_rect(outlines, *boxes[index]).area / squares[index].area
     return shares
+
+
+def major_variance(region: Mask) -> float:
+    """The variance of a region's cells along its long axis. Its moment ellipse is 4 SDs long."""
+    moments = cv2.moments(region.view(np.uint8), binaryImage=True)
+    xx, xy, yy = (moments[name] / moments["m00"] for name in ("mu20", "mu11", "mu02"))
+    return float((xx + yy) / 2 + np.hypot((xx - yy) / 2, xy))

@@ -4,6 +4,7 @@ import re
 
 from nodescout.slides.names import slide_key
 
+GRADES = ("negative", "itc", "micro", "macro")
 STAGES = ("pN0", "pN0(i+)", "pN1mi", "pN1", "pN2", "pN3")
 INCOMPLETE = "incomplete"  # stands in a table where a stage or a grade could not be given
 CAMELYON17_NODES = ("0", "1", "2", "3", "4")

@@ -19,9 +19,9 @@ TIFF_SUFFIXES = (".tif", ".tiff")
 def read_mask(path: Path, frame_px: tuple[int, int] | None, has_tumor: bool | None) -> MultiPolygon:
     """The tumour, in level-0 pixels. Without `frame_px` the mask is taken to be at level 0."""
     if path.suffix.lower() in TIFF_SUFFIXES:
-        values, step, size = _read_tiff(path)
+        values, step, size, is_pyramid = _read_tiff(path)
     else:
-        image = open_image(path)
+        image, is_pyramid = open_image(path), False
         values, step, size = (
             np.asarray(image if image.mode in ("P", "I", "I;16") else image.convert("L")),
             1.0,
@@ -35,18 +35,18 @@ def read_mask(path: Path, frame_px: tuple[int, int] | None, has_tumor: bool | No
         abs(size[1] * scale_x - height) <= max(2 * scale_x, 0.01 * height),
         f"{path} is {size[0]} x {size[1]} px, which is not the shape of its slide ({width} x {height} px).",
     )
-    outlines = trace(_tumor_pixels(path, values, has_tumor), step)
+    outlines = trace(_tumor_pixels(path, values, has_tumor, is_pyramid), step)
     return shapely.transform(outlines, lambda vertices: vertices * (scale_x, scale_y))
 
 
-def _tumor_pixels(path: Path, values: Array, has_tumor: bool | None) -> Array:
+def _tumor_pixels(path: Path, values: Array, has_tumor: bool | None, is_pyramid: bool) -> Array:
     top = values.max()
     if top == 1:
-        # In CAMELYON's 0/1/2 TIFFs, a slide without tumour has only 0 and 1, and 1 is normal tissue.
+        # In CAMELYON's 0/1/2 pyramids, a mask without tumour has only 0 and 1, and 1 is normal tissue.
         require(
-            has_tumor is not None or path.suffix.lower() not in TIFF_SUFFIXES,
+            has_tumor is False or not is_pyramid,
             f"{path} holds only 0 and 1, so 1 may be tumour or normal tissue. "
-            "Give the slide a label, or save tumour as 255.",
+            "Label the slide normal, or save tumour as 2 or 255.",
         )
         return values == (2 if has_tumor is False else 1)
     require(
@@ -56,8 +56,8 @@ def _tumor_pixels(path: Path, values: Array, has_tumor: bool | None) -> Array:
     return values > top / 2
 
 
-def _read_tiff(path: Path) -> tuple[Array, float, tuple[int, int]]:
-    """Values, how many of the mask's finest pixels each one spans, and the finest level's size."""
+def _read_tiff(path: Path) -> tuple[Array, float, tuple[int, int], bool]:
+    """Values, how many of the mask's finest pixels each spans, that level's size, and if there are others."""
     try:
         with tifffile.TiffFile(path) as tiff:
             pages = [page for page in tiff.pages if isinstance(page, tifffile.TiffPage)]
@@ -74,8 +74,5 @@ def _read_tiff(path: Path) -> tuple[Array, float, tuple[int, int]]:
                     target[:] = kept[: target.shape[0], : target.shape[1]]
     except (OSError, RuntimeError, ValueError, IndexError) as error:
         raise NodeScoutError(f"{path} cannot be read as a mask: {error}.") from None
-    return (
-        values,
-        stride * round(finest.imagewidth / page.imagewidth),
-        (finest.imagewidth, finest.imagelength),
-    )
+    size = finest.imagewidth, finest.imagelength
+    return values, stride * round(finest.imagewidth / page.imagewidth), size, len(pages) > 1

@@ -22,6 +22,7 @@ from nodescout.slides.tiff_source import TiffSource
 MPP_TOLERANCE = 1.05  # a level this much coarser than a view still serves it
 SCANNER_MPP = (0.1, 2.1)  # recorded resolutions that are believed: about 100x to 5x
 GIVEN_MPP = (0.05, 16.0)
+MPP_DISAGREEMENT = 0.1
 BLOCK_PX = 2048
 BAND_PX, STRIP_PX = 512, 32_768
 
@@ -33,6 +34,7 @@ class Slide:
         self.path, self.source, self.mpp = path, source, mpp
         self.width_px, self.height_px = source.levels[0].width_px, source.levels[0].height_px
         self.grid = Grid(self.width_px, self.height_px, mpp)
+        self.notes: list[str] = []  # what a reader of its results should know
 
     def read_views(self, points_px: Points, views: Sequence[View], threads: int | None = None) -> Pixels:
         """RGB of shape (points, views, size, size, 3). Past the frame's edge, the image is mirrored."""
@@ -92,7 +94,7 @@ class Slide:
         x1, y1 = min(left + width, level.width_px), min(top + height, level.height_px)
         try:
             inside = self.source.read(index, x0, y0, x1 - x0, y1 - y0)
-        except (openslide.OpenSlideError, OSError, RuntimeError, ValueError) as error:
+        except (openslide.OpenSlideError, OSError, RuntimeError, ValueError, IndexError) as error:
             where = f"x={round(x0 * level.downsample)}, y={round(y0 * level.downsample)}"
             raise NodeScoutError(
                 f"{self.path} is damaged near {where}: {error}. Copy or scan it again."
@@ -112,29 +114,41 @@ class Slide:
         self.close()
 
 
-def open_slide(path: PathLike, mpp: float | None = None, *, direct: bool = True) -> Slide:
-    """Open a slide, or a plain image if `mpp` is given.
+def open_slide(
+    path: PathLike, mpp: float | None = None, *, default_mpp: float | None = None, direct: bool = True
+) -> Slide:
+    """Open a slide, or a plain image if its resolution is given.
 
-    `mpp` overrides what the file records. `direct=False` reads through OpenSlide even where the faster
-    path applies. Raises NodeScoutError for a file that is missing, unreadable or of unknown resolution.
+    `mpp` overrides what the file records, and `default_mpp` serves only if it records nothing believable.
+    `direct=False` reads through OpenSlide even where the faster path applies. Raises NodeScoutError for a
+    file that is missing, unreadable or of unknown resolution.
     """
     path = Path(path)
     require(path.is_file(), f"{path} is not a file.")
-    if mpp is not None:
-        check_mpp(mpp)
+    for given in mpp, default_mpp:
+        if given is not None:
+            check_mpp(given)
     vendor = openslide.OpenSlide.detect_format(path)
-    if vendor is None:
-        return Slide(path, ImageSource(path), mpp or _recorded_mpp(path, {}))
     try:
-        handle = openslide.OpenSlide(path)
+        general = OpenSlideSource(openslide.OpenSlide(path)) if vendor else None
     except openslide.OpenSlideError as error:
         raise NodeScoutError(f"{path} cannot be opened: {error}. Copy or scan it again.") from None
-    mpp = mpp or _recorded_mpp(path, handle.properties)
-    general = OpenSlideSource(handle)
-    fast = TiffSource.matching(path, vendor, general.levels) if direct else None
-    if fast:
+    source: PixelSource = general or ImageSource(path)
+    try:
+        recorded = _recorded_mpp(path, general.handle.properties if general else {})
+    except NodeScoutError:
+        if not (mpp or default_mpp):
+            raise
+        recorded = None
+    if general and direct and (fast := TiffSource.matching(path, str(vendor), general.levels)):
         general.close()
-    return Slide(path, fast or general, mpp)
+        source = fast
+    slide = Slide(path, source, mpp or recorded or default_mpp or 0)
+    if recorded and (given := mpp or default_mpp) and abs(given / recorded - 1) > MPP_DISAGREEMENT:
+        slide.notes.append(
+            f"The file records {recorded:.3g} mpp and you gave {given:g}; {slide.mpp:.3g} was used."
+        )
+    return slide
 
 
 def check_mpp(mpp: float) -> None:

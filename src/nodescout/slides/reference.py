@@ -18,7 +18,7 @@ def read_reference(path: PathLike) -> dict[str, bool]:
     """Whether each slide holds tumour, by slide key. Reads CAMELYON16's two layouts, and `slide,label`."""
     labels: dict[str, bool] = {}
     for row in read_table(path, COLUMNS, ("slide", "label"), COLUMNS_OF_2016):
-        key, label = slide_key(row["slide"].replace("\\", "/").rpartition("/")[2]), has_tumor(row)
+        key, label = slide_key(row["slide"].replace("\\", "/").rpartition("/")[2]), is_tumor_label(row)
         if not key:
             raise row.error("the slide has no name. Fill it in, or remove the line.")
         if labels.setdefault(key, label) != label:
@@ -27,7 +27,7 @@ def read_reference(path: PathLike) -> dict[str, bool]:
     return labels
 
 
-def has_tumor(row: Row) -> bool:
+def is_tumor_label(row: Row) -> bool:
     """The meaning of a row's `label`."""
     label = row["label"].casefold().removesuffix(".0")
     if label not in TUMOR_LABELS + NORMAL_LABELS:

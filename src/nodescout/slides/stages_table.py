@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from nodescout.errors import require
 from nodescout.files import PathLike
 from nodescout.slides.names import slide_key
-from nodescout.slides.patients import INCOMPLETE, STAGES, camelyon17_identity, patient_key
+from nodescout.slides.patients import GRADES, INCOMPLETE, STAGES, camelyon17_identity, patient_key
 from nodescout.tables import Row, read_table
 
 HEADER = ("patient", "stage")
 COLUMNS = {"patient": ("patient_id", "name", "file", "slide"), "stage": ("pn_stage", "grade", "label")}
-GRADE_WORDS = ("negative", "itc", "micro", "macro")
-SPELLINGS = {word.casefold(): word for word in (*STAGES, *GRADE_WORDS, INCOMPLETE)}
+SPELLINGS = {word.casefold(): word for word in (*STAGES, *GRADES, INCOMPLETE)}
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ def read_stages(path: PathLike, *, allow_incomplete: bool = False) -> StagesTabl
     for row in read_table(path, COLUMNS, HEADER, headerless=HEADER):
         name, value = row["patient"], _value(row, allow_incomplete)
         if _is_patient(name, value):
-            if value in GRADE_WORDS:
+            if value in GRADES:
                 raise row.error(f"{name} is a patient, but {value} is a slide's grade. Give a pN stage.")
             patient = _enter(stages, patient_key(name), value, row)
         else:
@@ -56,7 +55,7 @@ def _value(row: Row, allow_incomplete: bool) -> str:
     if value is None or (value == INCOMPLETE and not allow_incomplete):
         raise row.error(
             f"the stage of {row['patient']} is {row['stage']!r}. "
-            f"Write one of {', '.join(STAGES)} for a patient, or {', '.join(GRADE_WORDS)} for a slide."
+            f"Write one of {', '.join(STAGES)} for a patient, or {', '.join(GRADES)} for a slide."
         )
     return value
 
@@ -65,7 +64,7 @@ def _is_patient(name: str, value: str) -> bool:
     """The name decides where it can. Without an ending, only the value can tell."""
     if camelyon17_identity(name) or slide_key(name) != name.casefold():
         return False
-    return name.casefold().endswith(".zip") or value not in GRADE_WORDS
+    return name.casefold().endswith(".zip") or value not in GRADES
 
 
 def _enter(entries: dict[str, str], key: str, value: str, row: Row) -> str:

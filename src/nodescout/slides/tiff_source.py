@@ -34,8 +34,11 @@ class TiffSource:
         """The direct path to the levels OpenSlide found, or None where it might not give the same pixels."""
         if vendor not in VENDORS:
             return None
-        with tifffile.TiffFile(path) as tiff:
-            pages = [page for page in tiff.pages if isinstance(page, tifffile.TiffPage) and page.is_tiled]
+        try:
+            with tifffile.TiffFile(path) as tiff:
+                pages = [page for page in tiff.pages if isinstance(page, tifffile.TiffPage) and page.is_tiled]
+        except ValueError:
+            return None
         pages.sort(key=lambda page: -page.imagewidth)
         if len(pages) != len(levels) or not all(map(_is_plain_jpeg, pages, levels)):
             return None
@@ -43,7 +46,7 @@ class TiffSource:
         try:
             for level, page in enumerate(pages):
                 source.decode((level, int(np.argmax(page.databytecounts))))
-        except ValueError:
+        except (ValueError, IndexError):
             source.close()
             return None
         return source

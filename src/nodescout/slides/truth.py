@@ -30,6 +30,11 @@ def read_truth(
             min(left, top, width - right, height - bottom) >= -OVERHANG * max(frame_px),
             f"{path} has outlines outside its slide of {width} x {height} px. Is it another slide's?",
         )
+    marked, labelled = ("no tumour", "tumour") if tumor.is_empty else ("tumour", "normal")
+    require(
+        has_tumor in (None, not tumor.is_empty),
+        f"{path} marks {marked}, but its slide's label is {labelled}. Correct one of them.",
+    )
     return tumor
 
 

@@ -19,9 +19,12 @@ class PatchModel:
     size_px: int = 256
     min_tumor_share: float = 0.5
     pretrained: bool = False
+    score_offset: float = 0.0
+    threshold: float = 0.5
 
     def __post_init__(self) -> None:
         require(0 <= self.min_tumor_share <= 1, "model.min_tumor_share must be from 0 to 1.")
+        require(0 < self.threshold < 1, "model.threshold must lie between 0 and 1.")
 
     def spec(self) -> ModelSpec:
         common = {each.name for each in fields(PatchModel)}
@@ -29,7 +32,14 @@ class PatchModel:
             k: v for k, v in asdict(self).items() if k not in common
         }
         views = tuple(View(mpp, self.size_px) for mpp in self.mpps)
-        return ModelSpec(architecture, views, *normalisation(architecture), self.min_tumor_share)
+        return ModelSpec(
+            architecture,
+            views,
+            *normalisation(architecture),
+            self.min_tumor_share,
+            self.score_offset,
+            self.threshold,
+        )
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ SLIDES = (
     "camelyon16/slide_auc",
     "camelyon16/points",
 )
+METHODS = "adaptive", "adaptive+filter", "hashi20", "hashi30", "hashi40", "auto"
 
 
 def ablation_workspace(entity: str, project: str) -> Any:
@@ -24,6 +25,10 @@ def ablation_workspace(entity: str, project: str) -> Any:
     sections: dict[str, list[Any]] = {
         "Patches": [panels.BarPlot(title=name, metrics=[name]) for name in PATCHES],
         "Pixels, lesions and slides": [panels.BarPlot(title=name, metrics=[name]) for name in SLIDES],
+        "Samplers": [
+            panels.BarPlot(title=name, metrics=[f"camelyon16/{method}/{name}" for method in METHODS])
+            for name in ("pixel_f1", "pixel_auc", "froc", "points")
+        ],
         "Learning": [panels.LinePlot(title=name, x="epoch", y=[name]) for name in LEARNING],
         "Settings": [panels.RunComparer(diff_only=True)],
     }

@@ -4,8 +4,8 @@ import ctypes
 import logging
 import platform
 import warnings
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,37 @@ class Fitting:
     seed: int = 0
     resume: Path | None = None  # a checkpoint
 
+    def __post_init__(self) -> None:
+        options = self.trainer_options()
+        epochs = options.get("max_epochs")
+        require(
+            type(epochs) is int and epochs > 0, f"trainer.max_epochs={epochs} is not a whole number above 0."
+        )
+        # A gradient scaler would scale the trunk's pass twice.
+        require(
+            options["precision"] in ("32-true", 32, "bf16-mixed"),
+            "trainer.precision must be auto, 32-true or bf16-mixed.",
+        )
+        require(options["devices"] == 1, "Training runs on one device. Leave trainer.devices at 1.")
+        with _quiet_lightning():
+            try:
+                Trainer(**{**options, "logger": False})
+            except (TypeError, ValueError, MisconfigurationException) as error:
+                raise NodeScoutError(f"A trainer.* setting is wrong: {error}") from None
+
+    def trainer_options(self) -> dict[str, Any]:
+        options = {"devices": 1, **self.trainer}
+        if options.get("accelerator", "auto") == "auto":
+            options["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+        if options.get("precision", "auto") == "auto":
+            has_bf16 = (
+                options["accelerator"] in ("cuda", "gpu")
+                and torch.cuda.is_available()
+                and torch.cuda.is_bf16_supported(False)
+            )
+            options["precision"] = "bf16-mixed" if has_bf16 else "32-true"
+        return options
+
 
 class Reporter(Callback):
     """Progress within an epoch; a line and a W&B step after it."""
@@ -48,7 +79,7 @@ class Reporter(Callback):
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
         trainer.callback_metrics.clear()  # or an epoch with no validation would repeat the last one's
         self.label = f"Epoch {trainer.current_epoch + 1} of {trainer.max_epochs}"
-        self.advance = self.bar.enter_context(progress(self.label, self.data.batches(0).steps()))
+        self.advance = self.bar.enter_context(progress(self.label, self.data.steps))
 
     def on_train_batch_end(self, *_: Any, **__: Any) -> None:
         self.advance(1)
@@ -66,16 +97,7 @@ class Reporter(Callback):
 
 def fit(module: LightningModule, data: ShardDataModule, fitting: Fitting, run: Run) -> dict[str, float]:
     """Trains `module` in place and returns the last epoch's metrics."""
-    options = dict(fitting.trainer)
-    if options.get("precision", "auto") == "auto":
-        on_gpu = options.get("accelerator") != "cpu" and torch.cuda.is_available()
-        options["precision"] = "bf16-mixed" if on_gpu and torch.cuda.is_bf16_supported(False) else "32-true"
-    # A gradient scaler would scale the trunk's pass twice.
-    require(
-        options["precision"] in ("32-true", 32, "bf16-mixed"),
-        "trainer.precision must be auto, 32-true or bf16-mixed.",
-    )
-    require(options.get("devices", 1) == 1, "Training runs on one device. Leave trainer.devices at 1.")
+    options = fitting.trainer_options()
     if not data.data.slides(VALID):
         options["limit_val_batches"] = 0
     _keep_freed_memory()
@@ -84,7 +106,6 @@ def fit(module: LightningModule, data: ShardDataModule, fitting: Fitting, run: R
         run.folder, Path(CHECKPOINT_FILE).stem, enable_version_counter=False, save_on_train_epoch_end=True
     )
     ours: dict[str, Any] = {
-        "devices": 1,
         "logger": CSVLogger(run.folder, "logs"),
         "callbacks": [reporter, checkpoint],
         "reload_dataloaders_every_n_epochs": 1,
@@ -92,22 +113,28 @@ def fit(module: LightningModule, data: ShardDataModule, fitting: Fitting, run: R
         "enable_progress_bar": False,
         "enable_model_summary": False,
     }
-    for name in "pytorch_lightning", "lightning_fabric":
-        logging.getLogger(name).setLevel(logging.WARNING)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torchmetrics")
+    with _quiet_lightning():
         try:
-            trainer = Trainer(**ours | options)
-        except (TypeError, ValueError, MisconfigurationException) as error:
-            raise NodeScoutError(f"A trainer.* setting is wrong: {error}") from None
-        try:
-            trainer.fit(module, datamodule=data, ckpt_path=fitting.resume, weights_only=True)
-        except MisconfigurationException as error:
-            raise NodeScoutError(str(error)) from None
+            Trainer(**ours | options).fit(
+                module, datamodule=data, ckpt_path=fitting.resume, weights_only=True
+            )
+        except (MisconfigurationException, NodeScoutError) as error:
+            # From a loader's worker, an error comes with the text of its traceback in front.
+            raise NodeScoutError(str(error).rpartition("NodeScoutError: ")[2].strip()) from None
         except SIGTERMException:  # Lightning would exit with status 0
             raise NodeScoutError(f"Training was stopped. Pass resume={run.folder} to go on.") from None
     module.cpu().eval()
     return reporter.last
+
+
+@contextmanager
+def _quiet_lightning() -> Iterator[None]:
+    """Its tips concern choices that are made here on purpose, such as having no workers on a CPU."""
+    for name in "pytorch_lightning", "lightning_fabric":
+        logging.getLogger(name).setLevel(logging.WARNING)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torchmetrics")
+        yield
 
 
 def _keep_freed_memory() -> None:

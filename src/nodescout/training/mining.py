@@ -20,7 +20,6 @@ from nodescout.reports.saved_result import SavedResult
 from nodescout.sampling.samples import Samples
 from nodescout.settings import describe
 from nodescout.slides.outlines import covered_share
-from nodescout.slides.reader import open_slide
 from nodescout.training.stage_data import StageData
 
 log = logging.getLogger(__name__)
@@ -47,7 +46,7 @@ class Mining:
 
     def mine(self, data: StageData, cutting: Cutting, shards: ShardedData) -> int:
         """Adds a set of shards to each training slide that is exhaustively annotated. Returns the count."""
-        folders = {part.fingerprint: part.shards.folder for part in shards.parts}
+        folders = {part.fingerprints[0]: part.shards.folder for part in shards.parts}
         records = [r for r in data.records if r.split == TRAIN and r.is_outlined and r.exhaustive]
         require(
             records, "No training slide is exhaustively annotated, so there is no false alarm to be sure of."
@@ -69,5 +68,5 @@ class Mining:
         reach_um = max(view.side_um for view in cutting.views)
         points = self.false_alarms(result.grid, result.samples(), record.truth(result.grid), reach_um)
         labels, kinds = np.zeros((len(points), len(cutting.views)), bool), np.full(len(points), "mined")
-        with open_slide(record.path, record.mpp) as slide:
+        with record.open() as slide:
             yield from map(encode_patch, cutting.cut(slide, points, labels, kinds))

@@ -72,7 +72,7 @@ class ClassifierModule(LightningModule):
         optimizers = self.optimizers()
         for optimizer in optimizers if isinstance(optimizers, list) else [optimizers]:
             optimizer.step()
-        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(logits), sync_dist=True)
+        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(logits))
         self._measure(self.train_metrics, logits, batch[1])
 
     def validation_step(self, batch: Batch) -> None:
@@ -81,7 +81,7 @@ class ClassifierModule(LightningModule):
     def on_train_epoch_start(self) -> None:
         rate = self.schedule.rate(self.current_epoch, self.trainer.max_epochs or 1)
         self.trainer.optimizers[0].param_groups[0]["lr"] = rate
-        self.log("learning_rate", rate, sync_dist=True)
+        self.log("learning_rate", rate)
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         optimizers = [
@@ -94,7 +94,7 @@ class ClassifierModule(LightningModule):
         return optimizers
 
     def _measure(self, metrics: nn.ModuleList, logits: Tensor, labels: Tensor) -> None:
-        probabilities = log_odds(logits.detach()).double().sigmoid()
+        probabilities = log_odds(logits.detach()).float().sigmoid()
         require(not probabilities.isnan().any(), "Training diverged. Lower optimizer.learning_rate.")
         for head, collection in enumerate(metrics):
             assert isinstance(collection, MetricCollection)

@@ -13,7 +13,7 @@ from nodescout.data.prepare import ShardedData
 from nodescout.data.records import TRAIN, VALID
 from nodescout.errors import require
 from nodescout.models.patch_network import PatchNetwork, build_network
-from nodescout.models.saved import PATCH, Model, load_model
+from nodescout.models.saved import PATCH, Model
 from nodescout.models.spec import ModelSpec
 from nodescout.models.weights import load_weights, weight_files
 from nodescout.training.export import export
@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 def starting_point(spec: ModelSpec, pretrained: bool, fitting: Fitting, start: Model | None) -> PatchModule:
     """A new module, or one that carries on from a checkpoint or from another model's weights."""
     torch.manual_seed(fitting.seed)
-    start = load_model(fitting.resume) if fitting.resume else start
     network: PatchNetwork = build_network(spec, pretrained and not start)
     if start:
         require(
@@ -44,21 +43,21 @@ def train_patch_model(
     module: PatchModule, data: ShardedData, augment: Augmentation, fitting: Fitting, int8: bool, run: Run
 ) -> tuple[Model, dict[str, float]]:
     """The exported model, and its metrics."""
+    training = data.slides(TRAIN)
     for fingerprint, name in data.slides(VALID).items():
         require(
-            fingerprint not in module.spec.trained_on,
+            fingerprint not in module.spec.trained_on or fingerprint in training,
             f"The starting weights were trained on {name}, which is now a validation slide. Keep the splits.",
         )
-    if (
-        mined := sum(shard.samples for part in data.parts for shard in part.mined())
-    ) and fitting.loader.mined_share:
+    mined = sum(shard.samples for shard in data.mined()) if fitting.loader.mined_share else 0
+    if mined:
         log.info("Using %d mined hard examples. Pass loader.mined_share=0 to leave them out.", mined)
-    module.spec = replace(
-        module.spec, trained_on=module.spec.trained_on | data.slides(TRAIN), run=run.identity
-    )
+    module.spec = replace(module.spec, trained_on=module.spec.trained_on | training, run=run.identity)
     data.write_manifest(run.folder / "manifest.json")
     batches = ShardDataModule(data, partial(decode_patch, augment), fitting.loader, fitting.seed)
     metrics = fit(module, batches, fitting, run)
     trained = Model(module.spec, {PATCH: weight_files(module.network.state_dict())})
     model = export(trained, data, fitting.loader.valid_size, int8)
-    return model, metrics | {f"exported/{name}": value for name, value in model.spec.validation.items()}
+    return model, metrics | {"mined": mined} | {
+        f"exported/{name}": value for name, value in model.spec.validation.items()
+    }

@@ -17,6 +17,7 @@ class Schedule:
     def __post_init__(self) -> None:
         require(self.name in ("adam", "sgd"), f"optimizer.name={self.name} is not adam or sgd.")
         require(self.learning_rate > 0, "optimizer.learning_rate must be above 0.")
+        require(min(self.weight_decay, self.drop_every or 0) >= 0, "No optimizer.* setting may be negative.")
 
     def rate(self, epoch: int, epochs: int) -> float:
         return self.learning_rate / 10 ** (epoch // (self.drop_every or -(-epochs // 2)))

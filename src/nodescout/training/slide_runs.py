@@ -1,5 +1,6 @@
 """Fitting the slide-level stages: the probability classifier and the grade ensemble."""
 
+import logging
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +15,10 @@ from nodescout.findings.slide_fitting import SlideClassifierSettings
 from nodescout.findings.slide_probability import slide_features
 from nodescout.geometry import Array, Grid
 from nodescout.metrics.binary import auc
-from nodescout.models.saved import CLASSIFIER, ENSEMBLE, Model, Stage
+from nodescout.models.saved import CLASSIFIER, ENSEMBLE, FILTER, Model, Stage
 from nodescout.training.stage_data import Scanned, StageData
+
+log = logging.getLogger(__name__)
 
 
 def fit_slide_classifier(
@@ -63,7 +66,9 @@ def fit_grade_ensemble(
     patients = [record.patient or record.fingerprint for record, _ in scanned]
     ensemble = settings.fit(np.array(features), grades, patients, seed)
     metrics = {"slides": len(scanned), "selected_on_kappa": ensemble.selected_on_kappa}
-    return _with_stage(ENSEMBLE, interpreter, scanned, ensemble.to_dict()), metrics
+    return _with_stage(
+        ENSEMBLE, interpreter, scanned, ensemble.to_dict() | {"grades_seen": sorted(set(grades))}
+    ), metrics
 
 
 def _grade(record: SlideRecord, grid: Grid) -> str:
@@ -72,7 +77,14 @@ def _grade(record: SlideRecord, grid: Grid) -> str:
 
 def _without(name: str, data: StageData) -> Interpreter:
     stages = {other: stage for other, stage in data.model.stages.items() if other != name}
-    return Interpreter(replace(data.model, stages=stages), data.settings)
+    interpreter = Interpreter(replace(data.model, stages=stages), data.settings)
+    if FILTER in interpreter.stages and any(
+        r.fingerprint in stages[FILTER].fitted_on for r in data.for_fitting()
+    ):
+        log.warning(
+            "The slide filter was fitted on these slides too, so its scores on them are a little too good."
+        )
+    return interpreter
 
 
 def _with_stage(name: str, interpreter: Interpreter, scanned: Scanned, state: dict[str, Any]) -> Model:

@@ -12,7 +12,6 @@ from nodescout.errors import require
 from nodescout.models.saved import Model
 from nodescout.reports.result_files import write_result
 from nodescout.reports.saved_result import SUMMARY, SavedResult
-from nodescout.slides.reader import open_slide
 
 log = logging.getLogger(__name__)
 
@@ -49,21 +48,18 @@ class StageData:
         """Each slide that has tissue, with its result. Results are cached, so a stopped run goes on."""
         pairs = []
         for number, record in enumerate(records, start=1):
-            with open_slide(record.path, record.mpp) as slide:
-                key = scan_key(self.model, self.settings, record.fingerprint, slide.mpp)
-                cached = self.cache / "results" / f"{record.name}-{key}"
-                folders = [self.results / record.name, cached] if self.results else [cached]
-                found = (SavedResult(folder) for folder in folders if (folder / SUMMARY).exists())
-                if not (
-                    result := next((each for each in found if each.summary.get("scan_key") == key), None)
-                ):
+            with record.open() as slide:
+                folder = (
+                    self.cache / "results" / f"{record.name}-{scan_key(self.model, self.settings, slide)}"
+                )
+                if not (folder / SUMMARY).exists():
                     log.info("[%d/%d] Scanning %s", number, len(records), record.path.name)
-                    write_result(cached, self._detector(slide))
-                    result = SavedResult(cached)
+                    write_result(folder, self._detector(slide))
+            result = SavedResult(folder)
             if result.summary["points"]:
                 pairs.append((record, result))
         return pairs
 
     @cached_property
     def _detector(self) -> Detector:
-        return Detector(replace(self.model, stages={}), self.settings)
+        return Detector(replace(self.model, stages={}), self.settings, self.results)

@@ -34,7 +34,7 @@ class Run:
     """A training run's folder and name, and its W&B run if it has one."""
 
     folder: Path
-    identity: dict[str, str]  # id, name, group, project
+    identity: dict[str, str]  # id, name, group, project, entity
     remote: Any = None
 
     def log(self, values: Mapping[str, float]) -> None:
@@ -81,13 +81,9 @@ class Tracking:
         settings = wandb.Settings()
         settings.update_from_system_settings()
         chosen = os.environ.get("WANDB_MODE") or settings.mode
-        return (
-            "disabled"
-            if chosen == "disabled"
-            else "online"
-            if chosen == "online" and logged_in()
-            else "offline"
-        )
+        if chosen == "disabled" or (chosen == "online" and logged_in()):
+            return chosen
+        return "offline"
 
     @contextmanager
     def run(
@@ -95,7 +91,7 @@ class Tracking:
     ) -> Iterator[Run]:
         """Starts the run with this identity, or joins it. It is always finished, as failed if need be."""
         mode: Any = self.resolved_mode()
-        if mode == "disabled":
+        if mode == "disabled" or not identity["project"]:
             yield Run(folder, identity)
             return
         import wandb
@@ -103,7 +99,7 @@ class Tracking:
         folder.mkdir(parents=True, exist_ok=True)
         try:
             remote = wandb.init(
-                entity=self.entity,
+                entity=identity["entity"] or self.entity,
                 project=identity["project"],
                 id=identity["id"],
                 name=identity["name"],
@@ -128,35 +124,34 @@ class Tracking:
             remote.finish(exit_code)
 
 
-def figures_in(metrics: Mapping[str, Any]) -> dict[str, float]:
-    """An evaluation's single numbers. Its lists, which name slides, stay on this machine."""
-    figures = {
-        name: value for name, value in metrics.items() if type(value) in (int, float) and name != "format"
-    }
-    return (
-        figures | {f"seen/{name}": value for name, value in figures_in(metrics["seen"]).items()}
-        if metrics.get("seen")
-        else figures
-    )
-
-
 def report_evaluation(tracking: Tracking, folder: Path, task: str, metrics: Mapping[str, Any]) -> None:
     """Adds the figures and curves to the run that trained the model, if the results name one."""
-    if not (identity := (metrics.get("weights") or {}).get("run")):
+    identity = (metrics.get("weights") or {}).get("run")
+    if not (identity and identity["project"]):
         return
+    # Only single numbers: the lists name slides.
+    figures = {
+        prefix + name: value
+        for prefix, group in (("", metrics), ("seen/", metrics.get("seen") or {}))
+        for name, value in group.items()
+        if isinstance(value, int | float) and name != "format"
+    }
+    # `task/` holds the latest evaluation, and `task/method/` keeps one for each sampler.
+    section = f"{task}/{metrics['method']}" if metrics.get("method") else task
     with tracking.run(folder, identity) as run:
-        figures = figures_in(metrics)
-        run.summarise({f"{task}/{name}": value for name, value in figures.items()})
-        run.table(f"{task}/figures", ("figure", "value"), list(figures.items()))
+        run.summarise(
+            {f"{start}/{name}": value for start in (task, section) for name, value in figures.items()}
+        )
+        run.table(
+            f"{section}/figures",
+            ("figure", "value"),
+            [(name, float(value)) for name, value in figures.items()],
+        )
         for name, curve in metrics.get("curves", {}).items():
             if curve:
                 points = list(zip(*curve.values(), strict=True))
-                run.table(
-                    f"{task}/{name}_curve",
-                    list(curve),
-                    points[:: 1 + len(points) // MAX_CURVE_POINTS],
-                    as_curve=True,
-                )
+                few = points[:: 1 + len(points) // MAX_CURVE_POINTS]
+                run.table(f"{section}/{name}_curve", list(curve), few, as_curve=True)
 
 
 def logged_in() -> bool:

@@ -56,18 +56,18 @@ class Camelyon16:
         for key, path in download.slides(r"(normal|tumor|test)_\d+", "tumor_001.tif").items():
             if self.errata and key in WITHDRAWN:
                 continue
-            has_tumor: bool | None
             is_test, annotation = key.startswith("test"), download.annotation(key)
+            # Without the reference, only outlines say anything about a test slide.
             has_tumor = (
-                labels.get(key, f"{key}.xml" in download.files) if is_test else key.startswith("tumor")
+                labels.get(key, f"{key}.xml" in download.files or None)
+                if is_test
+                else key.startswith("tumor")
             )
             require(
                 annotation or is_test or not has_tumor,
                 f"{path} holds tumour but has no annotation. Download {key}.xml into {self.root}.",
             )
             exhaustive = not (self.errata and (key in NOT_EXHAUSTIVE or key in LEFT_OUT_OF_FROC))
-            if is_test and not labels and not annotation:
-                has_tumor = None  # with no reference, nothing says that it is normal
             outlines = annotation if has_tumor else None
             records.append(SlideRecord(path, has_tumor, outlines, TEST if is_test else None, exhaustive))
         return assign_splits(records, self.valid_share)

@@ -11,10 +11,10 @@ import numpy as np
 from nodescout.data.patch import Patch
 from nodescout.data.records import SPLIT_NAMES, TRAIN, VALID
 from nodescout.errors import require
-from nodescout.files import digest
+from nodescout.files import digest, fingerprint
 from nodescout.geometry import View
 from nodescout.slides.image_source import ImageSource
-from nodescout.slides.names import slides_in
+from nodescout.slides.names import only_slides
 from nodescout.slides.reader import Slide, check_mpp
 
 CLASSES = {"normal": False, "tumor": True, "tumour": True}
@@ -33,15 +33,15 @@ class TileGroup:
     views: Sequence[View]
 
     @cached_property
-    def fingerprint(self) -> str:
-        return digest([(path.name, path.stat().st_size) for path in self.paths])
+    def fingerprints(self) -> list[str]:
+        return [fingerprint(path) for path in self.paths]
 
     def inputs(self) -> Any:
-        return self.fingerprint, [path.stat().st_mtime_ns for path in self.paths], self.is_tumor, self.mpp
+        return self.fingerprints, self.is_tumor, self.mpp
 
     def patches(self) -> Iterator[Patch]:
         needed_px = round(max(view.side_um for view in self.views) / self.mpp)
-        for path in self.paths:
+        for path, origin in zip(self.paths, self.fingerprints, strict=True):
             tile = Slide(path, ImageSource(path), self.mpp)
             require(
                 min(tile.width_px, tile.height_px) >= needed_px,
@@ -51,7 +51,7 @@ class TileGroup:
             x, y = tile.width_px // 2, tile.height_px // 2
             pixels = tile.read_views(np.array([[x, y]]), self.views, threads=1)[0]
             kind = "tumor" if self.is_tumor else "normal"
-            yield Patch(pixels, (self.is_tumor,) * len(self.views), kind, x, y)
+            yield Patch(pixels, (self.is_tumor,) * len(self.views), kind, x, y, origin)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class TileFolder:
     mpp: float
     valid_share: float = 0.2  # of the training tiles, when there is no `valid` folder
 
-    def splits(self) -> dict[str, Path]:
+    def _splits(self) -> dict[str, Path]:
         """Empty if the class folders lie directly in the root."""
         require(
             self.root.is_dir(),
@@ -71,16 +71,13 @@ class TileFolder:
     def groups(self, views: Sequence[View]) -> list[TileGroup]:
         check_mpp(self.mpp)
         require(0 <= self.valid_share < 1, "data.valid_share must be at least 0 and below 1.")
-        folders = self.splits() or {TRAIN: self.root}
+        folders = self._splits() or {TRAIN: self.root}
         groups = []
         for split, folder in folders.items():
             classes = _subfolders(folder, CLASSES)
             require(classes, f"{folder} has no normal/ or tumor/ folder.")
             for tiles in classes:
-                inside = [tiles, *(path for path in sorted(tiles.rglob("[!.]*")) if path.is_dir())]
-                paths = sorted(
-                    (path for each in inside for path in slides_in(each)), key=lambda path: digest(path.name)
-                )
+                paths = sorted(only_slides(tiles.rglob("*")), key=lambda path: digest(path.name))
                 held = round(self.valid_share * len(paths)) if split == TRAIN and VALID not in folders else 0
                 for part, chosen in (VALID, paths[:held]), (split, paths[held:]):
                     for number, start in enumerate(range(0, len(chosen), TILES_PER_GROUP)):

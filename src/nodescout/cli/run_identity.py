@@ -1,0 +1,51 @@
+"""What a training run is called, and which of its settings may leave the machine."""
+
+import secrets
+import time
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from nodescout.cli.arguments import PATH_KEYS
+from nodescout.cli.config import is_sweep
+
+
+def new_identity(config: DictConfig) -> dict[str, str]:
+    """A run is named by its overrides. A sweep's runs share a group, which is named by when it began."""
+    hydra, wandb = HydraConfig.get(), config.wandb
+    group = wandb.group or ""
+    if is_sweep() and not group:
+        began = Path(hydra.runtime.output_dir).with_name("multirun.yaml").stat().st_mtime
+        group = time.strftime("sweep-%Y-%m-%d_%H-%M-%S", time.localtime(began))
+    told = [
+        f"{key}={value}"
+        for key, value in overrides()
+        if not _is_path(key, value) and not key.startswith("wandb.")
+    ]
+    return {
+        "id": secrets.token_hex(5),
+        "name": ",".join(told) or "defaults",
+        "group": str(group),
+        # With no project, evaluation knows that there is no W&B run to report to.
+        "project": "" if wandb.mode == "disabled" else str(wandb.project),
+        "entity": str(wandb.entity or ""),
+    }
+
+
+def overrides() -> list[tuple[str, str]]:
+    """The keys and values that the user typed."""
+    return [text.lstrip("+~").partition("=")[::2] for text in HydraConfig.get().overrides.task]
+
+
+def without_paths(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    return {
+        key: without_paths(value, f"{prefix}{key}.") if isinstance(value, dict) else value
+        for key, value in settings.items()
+        if isinstance(value, dict) or not _is_path(prefix + key, value)
+    }
+
+
+def _is_path(key: str, value: object) -> bool:
+    return key in PATH_KEYS or any(mark in str(value) for mark in "/\\")
