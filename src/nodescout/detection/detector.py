@@ -106,7 +106,16 @@ class Detector:
             **self._provenance(slide),
         }
         return SlideResult(
-            summary, grid, scene.overview, scene.tissue, samples, probabilities, heatmap, lesions, detections
+            summary,
+            grid,
+            scene.overview,
+            scene.tissue,
+            np.zeros_like(scene.tissue),
+            samples,
+            probabilities,
+            heatmap,
+            lesions,
+            detections,
         )
 
     def _provenance(self, slide: Slide) -> dict[str, Any]:

@@ -15,6 +15,7 @@ class SlideResult:
     grid: Grid
     overview: Pixels = field(repr=False)
     tissue: Mask = field(repr=False)
+    unread: Mask = field(repr=False)  # tissue whose pixels could not be read
     samples: Samples = field(repr=False)
     probabilities: Array = field(repr=False)  # of the samples, after the slide filter if there is one
     heatmap: Array = field(repr=False)  # probabilities on the grid

@@ -59,20 +59,24 @@ class Slide:
     def overview(self) -> Pixels:
         """The whole slide at one pixel per grid cell."""
         rows, columns = self.grid.shape
-        level = self._level_for(self.grid.cell_um)
-        scale = self.grid.cell_px / self.source.levels[level].downsample
-        step = max(1, int(BLOCK_PX / scale))
+        downsample = self.source.levels[self._level_for(self.grid.cell_um)].downsample
+        step = max(1, int(BLOCK_PX * downsample / self.grid.cell_px))
         picture = np.empty((rows, columns, 3), np.uint8)
 
         def fill(corner: tuple[int, int]) -> None:
             row, column = corner
             block = picture[row : row + step, column : column + step]
-            height, width = block.shape[:2]
-            box = (round(cells * scale) for cells in (column, row, width, height))
-            block[:] = _resize(self._region(level, *box), width, height)
+            block[:] = self.read_cells(row, column, *block.shape[:2])
 
         list(thread_map(fill, [(r, c) for r in range(0, rows, step) for c in range(0, columns, step)]))
         return picture
+
+    def read_cells(self, row: int, column: int, rows: int, columns: int, px_per_cell: int = 1) -> Pixels:
+        """A rectangle of grid cells. It may overhang the frame, where the image is mirrored."""
+        level = self._level_for(self.grid.cell_um / px_per_cell)
+        scale = self.grid.cell_px / self.source.levels[level].downsample
+        box = (int(np.floor(cells * scale + 0.5)) for cells in (column, row, columns, rows))
+        return _resize(self._region(level, *box), columns * px_per_cell, rows * px_per_cell)
 
     def _view(self, x: float, y: float, view: View) -> Pixels:
         level = self._level_for(view.mpp)
