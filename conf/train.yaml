@@ -5,10 +5,10 @@ defaults:
   - shared/wandb
   - _self_
   - optimizer: dmc
-  - data: demo
-  - model: dmc
   - loss: lgm
   - augment: default
+  - data: demo
+  - model: dmc
   - tissue: default
   - sampler: auto
   - points: plain

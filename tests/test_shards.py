@@ -193,7 +193,7 @@ def test_augmentation_none_changes_nothing():
 
 def test_both_views_get_the_same_augmentation():
     rng, image = np.random.default_rng(0), texture(32, 32)
-    results = [Augmentation(True, 0.25, 0.5, 0.5)(np.stack([image, image]), rng) for _ in range(30)]
+    results = [Augmentation(True, 0.5, 0.25, 0.3, 0.5, 0.5)([image, image], rng) for _ in range(30)]
     assert all(np.array_equal(*views) for views in results)
     assert len({views.tobytes() for views in results}) == 30
 
@@ -201,9 +201,9 @@ def test_both_views_get_the_same_augmentation():
 def test_flips_and_turns_are_the_eight_symmetries_and_stain_keeps_glass_pale():
     rng, image = np.random.default_rng(0), texture(16, 16)
     expected = {np.rot90(each, turns).tobytes() for each in (image, cv2.flip(image, 0)) for turns in range(4)}
-    assert {Augmentation(flips_and_turns=True)(image[None], rng).tobytes() for _ in range(100)} == expected
+    assert {Augmentation(flips_and_turns=True)([image], rng)[0].tobytes() for _ in range(100)} == expected
     colours = np.array(
-        [Augmentation(stain=0.25)(np.uint8([[[PINK, (245,) * 3]]]), rng)[0, 0] for _ in range(200)]
+        [Augmentation(stain=0.25)(np.uint8([[[PINK, (245,) * 3]]]), rng)[0][0] for _ in range(200)]
     )
     assert colours[:, 1].min() > 215
     assert colours[:, 0, 1].std() > 10

@@ -70,10 +70,10 @@ def test_a_stopped_run_resumes_to_the_same_weights(trained, tmp_path):
     assert command("train", *options, f"out={tmp_path / 'whole'}") == 0
     step = ClassifierModule.training_step
 
-    def interrupted(self, batch):
+    def interrupted(self, batch, batch_idx):
         if self.current_epoch == 2:
             raise KeyboardInterrupt
-        step(self, batch)
+        step(self, batch, batch_idx)
 
     with mock.patch.object(ClassifierModule, "training_step", interrupted), mock.patch("signal.signal"):
         assert command("train", *options, f"out={tmp_path / 'parts'}") != 0

@@ -11,4 +11,5 @@ model:
   size_px: 304
   min_tumor_share: 0.5
   score_offset: 0
+  false_alarm_rate: null
   threshold: 0.5

@@ -4,4 +4,5 @@ mpps: [0.486, 0.243]
 size_px: 256
 min_tumor_share: 0.5
 score_offset: 0  # added to the log-odds; epochs are 1:1, while on slides tumour is rare
+false_alarm_rate: null  # sets the offset instead, so that this share of normal validation patches pass 0.5
 threshold: 0.5  # for lesion outlines

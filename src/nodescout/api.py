@@ -14,15 +14,18 @@ from nodescout.models.saved import Model, load_model
 from nodescout.sampling.adaptive import AdaptiveSampler
 from nodescout.sampling.grid import GridSampler
 from nodescout.sampling.hashi import HashiSampler
+from nodescout.sampling.scout import AutoSampler, ScoutSampler
 from nodescout.slides.reader import Slide, open_slide
 
 __all__ = [
     "AdaptiveSampler",
+    "AutoSampler",
     "DetectionSettings",
     "EngineChoice",
     "GridSampler",
     "HashiSampler",
     "Model",
+    "ScoutSampler",
     "Slide",
     "SlideList",
     "SlideResult",

@@ -15,6 +15,7 @@ PATH_KEYS = frozenset(
     {
         "slide",
         "weights",
+        "scout",
         "out",
         "cache",
         "resume",

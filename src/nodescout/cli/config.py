@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from nodescout.errors import NodeScoutError, require
 if TYPE_CHECKING:
     from nodescout.data.cutting import Cutting
     from nodescout.detection.settings import DetectionSettings
+    from nodescout.models.saved import Model
     from nodescout.models.spec import ModelSpec
 
 
@@ -68,6 +70,7 @@ def detection_settings(config: DictConfig) -> DetectionSettings:
 
     return DetectionSettings(
         **{group: build(config, group) for group in ("sampler", "tissue", "points", "engine")},
+        scout=option(config, "scout", Path),
         heatmap=option(config, "heatmap", str),
         slide_filter=option(config, "slide_filter", bool),
         threshold=option(config, "threshold", float, nullable=True),
@@ -75,7 +78,17 @@ def detection_settings(config: DictConfig) -> DetectionSettings:
     )
 
 
+def model_and_settings(config: DictConfig) -> tuple[Model, DetectionSettings]:
+    """With no `weights`, the scout works alone: the one that is named, or the starter."""
+    from nodescout.models.saved import STARTER, load_model
+
+    settings = detection_settings(config)
+    if weights := option(config, "weights", Path):
+        return load_model(weights), settings
+    return load_model(settings.scout or STARTER), replace(settings, scout=None)
+
+
 def cutting_for(config: DictConfig, spec: ModelSpec) -> Cutting:
     from nodescout.data.cutting import Cutting
 
-    return Cutting(spec.views, spec.min_tumor_share, build(config, "patches"), build(config, "tissue"))
+    return Cutting.of(spec, build(config, "patches"), build(config, "tissue"))

@@ -42,11 +42,11 @@ def camelyon17(config: DictConfig, out: Path) -> dict[str, Any]:
 
 def patches(config: DictConfig, out: Path) -> dict[str, Any]:
     from nodescout.evaluation.patches import evaluate_patches
-    from nodescout.models.saved import load_model
+    from nodescout.models.saved import STARTER, load_model
 
     return evaluate_patches(
         build(config, "data"),
-        load_model(needed(config, "weights", "a model that training wrote")),
+        load_model(option(config, "weights", Path) or STARTER),
         out,
         split=option(config, "split", str, nullable=True),
         points=build(config, "patches"),

@@ -1,5 +1,6 @@
 """Changes that leave a label true. Each is drawn once for a point, and all its views get the same."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -7,12 +8,13 @@ import imagecodecs
 import numpy as np
 
 from nodescout.errors import require
-from nodescout.geometry import Array, Pixels
+from nodescout.geometry import Array
 
 # Optical densities of haematoxylin and eosin (Ruifrok and Johnston 2001), and what is left over.
 _DYES = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11]])
 STAINS = np.vstack([_DYES, np.cross(*_DYES)]).T
 LOG_LEVELS = np.log((np.arange(256, dtype=np.float32) + 1) / 256)
+MAX_ZOOM, MAX_SHIFT_PX = 0.15, 4  # a log ratio; pixels
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,9 @@ class Augmentation:
     """All zeros and false is the DMC paper's: none."""
 
     flips_and_turns: bool = False
+    warp: float = 0.0  # the share of points that are turned by any angle, rescaled and shifted a little
     stain: float = 0.0  # each dye's strength changes by up to this, as a log ratio; its hue changes too
+    tone: float = 0.0  # contrast and saturation change by up to this, as a log ratio; the tint changes too
     focus: float = 0.0  # the share of points that are blurred or sharpened
     jpeg: float = 0.0  # the share of points that are compressed again
 
@@ -30,12 +34,40 @@ class Augmentation:
             "Every augment.* setting must be from 0 to 1.",
         )
 
-    def __call__(self, views: Pixels, rng: np.random.Generator) -> Pixels:
-        images: list[Array] = list(views)
+    def __call__(self, images: Sequence[Array], rng: np.random.Generator) -> list[Array]:
+        """Views, and then any masks, which move with the views and keep their values."""
+        images = self._moved(list(images), rng)
+        views = sum(image.ndim == 3 for image in images)
+        return self._recoloured(images[:views], rng) + images[views:]
+
+    def _moved(self, images: list[Array], rng: np.random.Generator) -> list[Array]:
         if self.flips_and_turns:
             transpose, flip = rng.integers(2), int(rng.integers(-1, 3))
             images = [cv2.transpose(image) if transpose else image for image in images]
             images = [cv2.flip(image, flip) if flip < 2 else image for image in images]
+        if self.warp:
+            size, shift = len(images[0]), rng.uniform(-MAX_SHIFT_PX, MAX_SHIFT_PX, 2)
+            if rng.random() < self.warp:
+                zoom = np.exp(rng.uniform(-MAX_ZOOM, MAX_ZOOM))
+                move = cv2.getRotationMatrix2D(((size - 1) / 2,) * 2, rng.uniform(0, 90), zoom)
+                method = cv2.INTER_CUBIC
+            else:  # the others move by whole pixels, and stay as sharp as they were
+                move, method = np.eye(2, 3), cv2.INTER_NEAREST
+            move = move + np.column_stack([np.zeros((2, 2)), shift])
+            images = [
+                cv2.warpAffine(
+                    image,
+                    move,
+                    (size, size),
+                    None,
+                    method if image.ndim == 3 else cv2.INTER_NEAREST,
+                    cv2.BORDER_REFLECT,
+                )
+                for image in images
+            ]
+        return images
+
+    def _recoloured(self, images: list[Array], rng: np.random.Generator) -> list[Array]:
         if self.stain:
             change = self._stain_change(rng)
             images = [_restain(image, change) for image in images]
@@ -48,7 +80,17 @@ class Augmentation:
         if rng.random() < self.jpeg:
             quality = int(rng.integers(40, 91))
             images = [imagecodecs.jpeg8_decode(imagecodecs.jpeg8_encode(image, quality)) for image in images]
-        return np.stack(images)
+        if self.tone:
+            change = self._tone_change(np.array(cv2.mean(images[0])[:3]), rng)
+            images = [cv2.transform(image, change) for image in images]
+        return images
+
+    def _tone_change(self, mean: Array, rng: np.random.Generator) -> Array:
+        """An affine map of RGB, as between scanners."""
+        contrast, saturation = np.exp(rng.uniform(-self.tone, self.tone, 2))
+        saturate = saturation * np.eye(3) + (1 - saturation) / 3
+        tint = rng.uniform(-40, 40, 3) * self.tone
+        return np.column_stack([contrast * saturate, (1 - contrast) * saturate @ mean + tint])
 
     def _stain_change(self, rng: np.random.Generator) -> Array:
         """An affine map of log intensity: unmix the dyes, mix them with other strengths and hues, relight."""

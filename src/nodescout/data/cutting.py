@@ -3,18 +3,21 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
+import shapely
 from shapely import MultiPolygon
 
+from nodescout.data.dense_labels import NORMAL, TILE_PX, TUMOR, UNKNOWN
 from nodescout.data.patch import Patch
 from nodescout.data.points import PointRule
 from nodescout.data.records import TEST, SlideRecord, SlideSource
 from nodescout.data.sources.tile_folder import TileFolder
 from nodescout.files import fingerprint
 from nodescout.geometry import Array, Grid, Mask, Points, View
-from nodescout.slides.outlines import covered_share
+from nodescout.models.spec import ModelSpec
+from nodescout.slides.outlines import covered_share, polygons_of, rasterize
 from nodescout.slides.reader import Slide, tile_order
 from nodescout.slides.tissue import TissueFinder
 
@@ -49,21 +52,50 @@ class Cutting:
     min_tumor_share: float
     points: PointRule
     tissue: TissueFinder
+    label_views: Sequence[View] | None = None  # the squares that are labelled, if not the views
+    dense: bool = False  # slides give larger tiles, with masks
+
+    @classmethod
+    def of(cls, spec: ModelSpec, points: PointRule, tissue: TissueFinder) -> Self:
+        return cls(spec.views, spec.min_tumor_share, points, tissue, spec.label_views, spec.is_scout)
+
+    @property
+    def slide_views(self) -> Sequence[View]:
+        return [View(self.views[0].mpp, TILE_PX)] if self.dense else self.views
 
     def view_labels(self, grid: Grid, tumor: MultiPolygon, points_px: Points) -> Mask:
         """(points, views)."""
         frame = grid.width_px, grid.height_px
         shares = np.stack(
-            [covered_share(tumor, points_px, view.side_um / grid.mpp, frame) for view in self.views], axis=1
+            [
+                covered_share(tumor, points_px, view.side_um / grid.mpp, frame)
+                for view in self.label_views or self.views
+            ],
+            axis=1,
         )
         return (shares >= self.min_tumor_share) & (shares > 0)
 
-    def cut(self, slide: Slide, points_px: Points, labels: Mask, kinds: Array) -> Iterator[Patch]:
-        origin = fingerprint(slide.path)
+    def cut(
+        self, slide: Slide, tumor: MultiPolygon, exhaustive: bool, points_px: Points, kinds: Array
+    ) -> Iterator[Patch]:
+        origin, labels = fingerprint(slide.path), self.view_labels(slide.grid, tumor, points_px)
         for index in tile_order(points_px):
-            pixels = slide.read_views(points_px[index], self.views, threads=1)[0]
+            pixels = slide.read_views(points_px[index], self.slide_views, threads=1)[0]
             x, y = points_px[index].tolist()
-            yield Patch(pixels, tuple(labels[index].tolist()), str(kinds[index]), x, y, origin)
+            mask = self._mask(slide.grid, tumor, exhaustive, x, y) if self.dense else None
+            yield Patch(pixels, tuple(labels[index].tolist()), str(kinds[index]), x, y, origin, mask)
+
+    def _mask(self, grid: Grid, tumor: MultiPolygon, exhaustive: bool, x: int, y: int) -> Array:
+        pixel = self.views[0].mpp / grid.mpp
+        offsets = (np.arange(TILE_PX) + 0.5 - TILE_PX / 2) * pixel
+        left, top, side = x - TILE_PX / 2 * pixel, y - TILE_PX / 2 * pixel, TILE_PX * pixel
+        near = polygons_of(shapely.clip_by_rect(tumor, left, top, left + side, top + side))
+        mask = np.full((TILE_PX, TILE_PX), NORMAL if exhaustive else UNKNOWN, np.uint8)
+        mask[rasterize(near, (TILE_PX, TILE_PX), pixel, (left, top))] = TUMOR
+        # Past the frame, the pixels are a mirror image that the outlines do not follow.
+        mask[(y + offsets < 0) | (y + offsets > grid.height_px)] = UNKNOWN
+        mask[:, (x + offsets < 0) | (x + offsets > grid.width_px)] = UNKNOWN
+        return mask
 
 
 @dataclass(frozen=True)
@@ -97,7 +129,7 @@ class SlidePatches:
             kept = cutting.points.kept(
                 np.asarray(labels.any(axis=1)), not tumor.is_empty, record.exhaustive, rng
             )
-            yield from cutting.cut(slide, points[kept], labels[kept], kinds[kept])
+            yield from cutting.cut(slide, tumor, record.exhaustive, points[kept], kinds[kept])
 
 
 def patch_groups(source: DataSource, cutting: Cutting) -> Sequence[PatchGroup]:

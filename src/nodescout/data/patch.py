@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nodescout.geometry import Pixels
+from nodescout.geometry import Array, Pixels
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,7 @@ class Patch:
     x: int
     y: int
     origin: str  # the fingerprint of its slide or tile
+    mask: Array | None = None  # a label for each pixel, where a scout learns from outlines
 
     @property
     def label(self) -> bool:

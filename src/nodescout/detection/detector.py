@@ -10,97 +10,73 @@ from typing import Any
 import numpy as np
 
 from nodescout.detection.interpreter import Interpreter
+from nodescout.detection.scanner import Scanner
 from nodescout.detection.settings import DetectionSettings
 from nodescout.detection.stopwatch import Stopwatch
-from nodescout.engines.scoring import score_points
-from nodescout.errors import NodeScoutError, require
 from nodescout.files import digest, fingerprint
 from nodescout.findings.heatmap import examined
 from nodescout.findings.lesions import Lesion, find_lesions
 from nodescout.findings.result import SlideResult
-from nodescout.geometry import Pixels, Points, Scores
-from nodescout.models.saved import FILTER, PATCH, Model
-from nodescout.reports.saved_result import FORMAT, SUMMARY, SavedResult
+from nodescout.models.saved import FILTER, Model
+from nodescout.reports.saved_result import FORMAT
 from nodescout.sampling.samples import Samples, Scene
 from nodescout.settings import describe
 from nodescout.slides.reader import Slide
-from nodescout.slides.source import GLASS
 from nodescout.version import __version__
 
 NOTED_ENLARGEMENT = 1.1  # scanners differ by less than this at one magnification
-SURELY_TISSUE = 190  # a green level darker than any glass
 LIBRARIES = "numpy", "openslide-python", "openvino", "torch"
 
 
 class Detector:
-    """Compiles a model once, for any number of slides."""
+    """One model and its settings, for any number of slides."""
 
     def __init__(self, model: Model, settings: DetectionSettings, earlier: Path | None = None) -> None:
-        """`earlier` is an output folder whose scores are reused wherever they would come out the same."""
-        require(earlier is None or earlier.is_dir(), f"{earlier} is not a folder of results.")
-        self.model, self.settings, self.earlier = model, settings, earlier
-        self.engine = settings.engine.open(model)
-        self.interpreter = Interpreter(model, settings)
+        self.model, self.settings = model, settings
+        self.scanner = Scanner(model, settings, earlier)
+        self.interpreter = Interpreter(model, settings, self.scanner.scout)
 
-    def scan(self, slide: Slide, timed: Stopwatch) -> tuple[Scene, Samples]:
-        """Finds the tissue, and scores the points that the sampler asks for."""
-        spec = self.model.spec
+    def result_key(self, slide: Slide) -> str:
+        """Equal for two results that would be the same. The file's date tells a repaired copy apart."""
+        stages = self.model.sha256 or [self.model.spec.to_dict(), describe(list(self.model.stages.values()))]
+        return digest(
+            [self.scanner.key(slide), stages, describe(self.settings), slide.path.stat().st_mtime_ns]
+        )
 
-        def read(points_px: Points) -> Pixels:
-            pixels = slide.read_views(points_px, spec.views, threads=1)
-            # An omitted tile is glass, unless a coarser level shows tissue there: then pixels were lost.
-            blank = (pixels[:, :, ::16, ::16] == GLASS).all(axis=(2, 3, 4)).any(axis=1)
-            for x, y in points_px[blank & (overview[*slide.grid.cells(points_px), 1] < SURELY_TISSUE)]:
-                raise NodeScoutError(
-                    f"{slide.path} lacks the tiles of its tissue near x={x}, y={y}. Copy or scan it again."
-                )
-            return pixels
-
-        def score(points_px: Points) -> Scores:
-            with timed("scoring"):
-                return score_points(self.engine, read, points_px, slide.path.name) + np.float32(
-                    spec.score_offset
-                )
-
+    def survey(self, slide: Slide) -> tuple[Scene, Stopwatch]:
+        """The first step, which can run while another slide is scored."""
+        timed = Stopwatch()
         with timed("tissue"):
-            overview = slide.overview()
-            scene = Scene(slide.grid, self.settings.tissue(overview), overview, spec.reach_um)
-        if self.earlier and (self.earlier / slide.path.stem / SUMMARY).exists():
-            result = SavedResult(self.earlier / slide.path.stem)
-            if result.summary.get("scan_key") == scan_key(self.model, self.settings, slide):
-                return scene, result.samples()
-        with timed("sampling"):
-            return scene, self.settings.sampler(scene, score, self.settings.seed)
+            return self.scanner.survey(slide), timed
 
-    def __call__(self, slide: Slide) -> SlideResult:
-        timed, grid, settings, interpreter = Stopwatch(), slide.grid, self.settings, self.interpreter
-        scene, samples = self.scan(slide, timed)
-        with timed("filter"):
-            probabilities = interpreter.probabilities(grid, samples)
+    def __call__(self, slide: Slide, surveyed: tuple[Scene, Stopwatch] | None = None) -> SlideResult:
+        grid, settings, interpreter = slide.grid, self.settings, self.interpreter
+        scene, timed = surveyed or self.survey(slide)
+        samples, tissue = self.scanner.scan(slide, scene, timed), scene.tissue
+        unread = np.zeros_like(tissue)
         with timed("heatmap"):
-            heatmap = interpreter.heatmap(grid, scene.tissue, samples, probabilities)
-            examined_cells = np.count_nonzero(examined(grid, scene.tissue, samples.points_px, scene.reach_um))
+            reading = interpreter.read(grid, tissue, samples)
+            seen = tissue if self.scanner.scout else examined(grid, tissue, samples.points_px, scene.reach_um)
         with timed("lesions"):
+            heatmap = reading.heatmap
             lesions = find_lesions(heatmap, grid, settings.threshold or self.model.spec.lesion_threshold)
-            detections = settings.points(heatmap, grid, probabilities, settings.seed)
-            verdict = interpreter.verdict(
-                grid, probabilities, heatmap, lesions[0].grade if lesions else "negative"
-            )
-
-        tissue_cells = int(np.count_nonzero(scene.tissue))
+            detections = settings.points(heatmap, grid, reading.evidence, settings.seed)
+            verdict = interpreter.verdict(grid, reading, lesions[0].grade if lesions else "negative")
+        tissue_cells = int(np.count_nonzero(tissue))
         summary = {
             "format": FORMAT,
             "slide": str(slide.path.resolve()),
-            "status": "ok" if len(samples) else "no_tissue",
-            **(verdict if len(samples) else dict.fromkeys(verdict)),
+            "status": "ok" if tissue_cells else "no_tissue",
+            **(verdict if tissue_cells else dict.fromkeys(verdict)),
             "tissue_mm2": tissue_cells * grid.cell_mm2,
             "tumor_mm2": float(sum(lesion.area_mm2 for lesion in lesions)),
-            "unread_mm2": 0.0,  # a slide with a tile that cannot be read fails as a whole
-            "examined_fraction": examined_cells / max(1, tissue_cells),
+            "unread_mm2": 0.0,
+            "examined_fraction": np.count_nonzero(seen) / max(1, tissue_cells),
             "notes": slide.notes + interpreter.notes + self._notes(slide, samples, lesions, verdict),
             "points": len(samples),
             "rounds": int(samples.rounds.max(initial=0)),
             "round_limit_reached": samples.capped,
+            "unchecked_spots": samples.unchecked_spots,
             "lesions": [_lesion_summary(lesion) for lesion in lesions],
             "seconds": timed.seconds,
             **self._provenance(slide),
@@ -109,28 +85,31 @@ class Detector:
             summary,
             grid,
             scene.overview,
-            scene.tissue,
-            np.zeros_like(scene.tissue),
+            tissue,
+            unread,
             samples,
-            probabilities,
+            reading.probabilities,
             heatmap,
             lesions,
             detections,
         )
 
     def _provenance(self, slide: Slide) -> dict[str, Any]:
-        model, identity = self.model, fingerprint(slide.path)
+        model, scout, identity = self.model, self.scanner.scout, fingerprint(slide.path)
         return {
             "mpp": slide.mpp,
             "width_px": slide.width_px,
             "height_px": slide.height_px,
             "fingerprint": identity,
             "seen_in_training": self.interpreter.has_seen(identity),
-            "scan_key": scan_key(model, self.settings, slide),
+            "scan_key": self.scanner.key(slide),
+            "result_key": self.result_key(slide),
             "weights": model.identity(),
-            "method": self.settings.sampler.name + "+filter" * (FILTER in self.interpreter.stages),
+            "scout": scout and scout.identity(),
+            "method": ("scout" if scout else self.settings.sampler.name)
+            + "+filter" * (FILTER in self.interpreter.stages),
             "stages": list(self.interpreter.stages),
-            "engine": self.engine.name,
+            "engine": self.scanner.engine_name,
             "config": describe(self.settings),
             "versions": _versions(),
         }
@@ -140,6 +119,12 @@ class Detector:
     ) -> list[str]:
         finest = min(view.mpp for view in self.model.spec.views)
         notes = {
+            "Starter weights made this result. They learnt from few tiles, and are for research only.": any(
+                model.spec.starter for model in filter(None, (self.model, self.scanner.scout))
+            ),
+            f"{samples.unchecked_spots} suspicious spots have only the scout's score, unchecked.": (
+                samples.unchecked_spots
+            ),
             f"The model needs {finest:g} mpp and the slide has {slide.mpp:.3g}, so views were enlarged.": (
                 slide.mpp > finest * NOTED_ENLARGEMENT
             ),
@@ -152,12 +137,6 @@ class Detector:
             and lesions[0].grade == "itc",
         }
         return [note for note, applies in notes.items() if applies]
-
-
-def scan_key(model: Model, settings: DetectionSettings, slide: Slide) -> str:
-    """Equal for two results whose samples.csv would be equal."""
-    scorer = model.network_hash(PATCH), sorted(model.networks[PATCH]), model.spec.score_offset
-    return digest([__version__, scorer, settings.scanning(), fingerprint(slide.path), slide.mpp])
 
 
 def _lesion_summary(lesion: Lesion) -> dict[str, Any]:

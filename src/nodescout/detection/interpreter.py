@@ -1,7 +1,7 @@
 """The steps after scoring. They need no pixels, so they also run on saved results."""
 
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from nodescout.detection.settings import DetectionSettings
 from nodescout.engines.scoring import score_items
 from nodescout.findings.clusters import cluster_features
 from nodescout.findings.ensemble import GradeEnsemble
-from nodescout.findings.heatmap import linear_heatmap, patch_heatmap
+from nodescout.findings.heatmap import linear_heatmap, patch_heatmap, scouted_heatmap
 from nodescout.findings.slide_classifiers import SlideClassifier
 from nodescout.findings.slide_probability import rule_probability, slide_features
 from nodescout.findings.windows import ScoreWindows
@@ -21,11 +21,17 @@ from nodescout.settings import describe
 log = logging.getLogger(__name__)
 
 
+class Reading(NamedTuple):
+    probabilities: Array  # of the samples
+    heatmap: Array
+    evidence: Array  # the probabilities that speak for the slide: the samples', or a scouted map's
+
+
 class Interpreter:
     """Applies those of a model's later stages that were fitted under these settings."""
 
-    def __init__(self, model: Model, settings: DetectionSettings) -> None:
-        self.model, self.settings = model, settings
+    def __init__(self, model: Model, settings: DetectionSettings, scout: Model | None) -> None:
+        self.model, self.settings, self.scout = model, settings, scout
         self.stages: dict[str, Stage] = {}
         self.notes: list[str] = []
         for name in (FILTER,) * settings.slide_filter + (CLASSIFIER, ENSEMBLE):
@@ -41,6 +47,7 @@ class Interpreter:
     def conditions(self, stage: str) -> dict[str, Any]:
         """What a stage's inputs depend on."""
         conditions = {"weights": self.model.network_hash(PATCH), "sampler": describe(self.settings.sampler)}
+        conditions["scout"] = self.scout and self.scout.network_hash(PATCH)
         if stage != FILTER:
             conditions["slide_filter"] = FILTER in self.stages and self.model.network_hash(FILTER)
         if stage == ENSEMBLE:
@@ -49,7 +56,8 @@ class Interpreter:
 
     def has_seen(self, fingerprint: str) -> bool:
         fitted_on = self.model.spec.trained_on, *(stage.fitted_on for stage in self.stages.values())
-        return any(fingerprint in slides for slides in fitted_on)
+        scouted = self.scout is not None and fingerprint in self.scout.spec.trained_on
+        return scouted or any(fingerprint in slides for slides in fitted_on)
 
     def probabilities(self, grid: Grid, samples: Samples) -> Array:
         probabilities = sigmoid(samples.scores.astype(np.float64))
@@ -60,31 +68,38 @@ class Interpreter:
         )
         return (probabilities + sigmoid(filtered)) / 2
 
-    def heatmap(self, grid: Grid, tissue: Mask, samples: Samples, probabilities: Array) -> Array:
+    def read(self, grid: Grid, tissue: Mask, samples: Samples) -> Reading:
+        points, probabilities = samples.points_px, self.probabilities(grid, samples)
+        if samples.scout is not None:
+            return Reading(
+                probabilities, *scouted_heatmap(grid, tissue, samples.scout, points, probabilities)
+            )
         if self.settings.heatmap == "patches":
-            return patch_heatmap(grid, tissue, samples.points_px, probabilities, self.model.spec.reach_um)
-        return linear_heatmap(grid, tissue, samples.points_px, probabilities)
+            heatmap = patch_heatmap(grid, tissue, points, probabilities, self.model.spec.reach_um)
+        else:
+            heatmap = linear_heatmap(grid, tissue, points, probabilities)
+        return Reading(probabilities, heatmap, probabilities)
 
     def grade_features(self, grid: Grid, heatmap: Array) -> Array:
         return cluster_features(heatmap, grid.cell_um, self.model.spec.best_f1_threshold)
 
-    def verdict(self, grid: Grid, probabilities: Array, heatmap: Array, grade_by_size: str) -> dict[str, Any]:
+    def verdict(self, grid: Grid, reading: Reading, grade_by_size: str) -> dict[str, Any]:
         """The slide's grade and probability, and what gave each."""
         verdict = {
             "grade": grade_by_size,
             "graded_by": "size",
             "grade_by_size": grade_by_size,
-            "tumor_probability": rule_probability(probabilities),
+            "tumor_probability": rule_probability(reading.evidence),
             "probability_by": "rule",
         }
         if self.classifier:
             caveat = ", which saw unlabelled slides' features" * self.classifier.saw_unlabelled
-            probability = float(self.classifier(slide_features(probabilities)[None])[0])
+            probability = float(self.classifier(slide_features(reading.evidence)[None])[0])
             verdict |= {"tumor_probability": probability, "probability_by": self.classifier.kind + caveat}
         # An ensemble cannot vote for a grade that it never saw, and would give a wrong one instead.
         if self.ensemble and grade_by_size in self.stages[ENSEMBLE].state["grades_seen"]:
             verdict |= {
-                "grade": self.ensemble(self.grade_features(grid, heatmap)[None])[0],
+                "grade": self.ensemble(self.grade_features(grid, reading.heatmap)[None])[0],
                 "graded_by": "xgboost",
             }
         return verdict

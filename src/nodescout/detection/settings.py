@@ -1,20 +1,22 @@
 """What a user can choose about detection."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from nodescout.engines.engine import EngineChoice
 from nodescout.errors import require
 from nodescout.findings.detections import PlainPoints, PointFinder
-from nodescout.sampling.adaptive import AdaptiveSampler
 from nodescout.sampling.samples import Sampler
+from nodescout.sampling.scout import AutoSampler, ScoutSampler
 from nodescout.settings import describe
 from nodescout.slides.tissue import StainedTissue, TissueFinder
 
 
 @dataclass(frozen=True)
 class DetectionSettings:
-    sampler: Sampler = field(default_factory=lambda: AdaptiveSampler(cover_tissue=True))
+    sampler: Sampler = field(default_factory=AutoSampler)
+    scout: Path | None = None  # a scout to guide the model; "starter" is the one in the package
     tissue: TissueFinder = field(default_factory=StainedTissue)
     points: PointFinder = field(default_factory=PlainPoints)
     engine: EngineChoice = field(default_factory=EngineChoice)
@@ -27,6 +29,11 @@ class DetectionSettings:
         require(self.heatmap in ("linear", "patches"), f"heatmap={self.heatmap} is not linear or patches.")
         require(self.threshold is None or 0 < self.threshold < 1, "threshold must lie between 0 and 1.")
         require(self.seed >= 0, "seed must not be negative.")
+        require(not self.scout or self.takes_scout, "scout= needs sampler=auto or sampler=scout.")
+
+    @property
+    def takes_scout(self) -> bool:
+        return isinstance(self.sampler, AutoSampler | ScoutSampler)
 
     def scanning(self) -> dict[str, Any]:
         """The settings that decide which points are scored, and their scores."""

@@ -18,7 +18,7 @@ class Engine(Protocol):
     batch_size: int
 
     def __call__(self, batch: Array) -> Scores:
-        """The network's log-odds for each sample."""
+        """The network's log-odds: one for each sample, or a scout's whole maps end to end."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,13 @@ class EngineChoice:
         )
         require(self.precision in ("auto", "fp32"), f"engine.precision={self.precision} is not auto or fp32.")
 
-    def open(self, model: Model, network: str = PATCH) -> Engine:
+    def open(self, model: Model, network: str = PATCH, tile_px: int | None = None) -> Engine:
+        """With `tile_px`, a scout takes tiles of that side."""
         if self.name == "torch" or (self.name == "auto" and _has_cuda()):
             from nodescout.engines.torch_engine import TorchEngine
             from nodescout.models.weights import torch_network
 
-            return TorchEngine(torch_network(model, network), allow_half=self.precision == "auto")
+            return TorchEngine(torch_network(model, network), self.precision == "auto", dense=bool(tile_px))
 
         from nodescout.engines.openvino_engine import OpenVinoEngine
 
@@ -51,7 +52,8 @@ class EngineChoice:
             files = fp32_graph(
                 torch_network(model), np.zeros((len(model.spec.views), size, size, 3), np.uint8)
             )
-        return OpenVinoEngine(files, "int8" if self.precision == "auto" and "int8.xml" in files else "fp32")
+        precision = "int8" if self.precision == "auto" and "int8.xml" in files else "fp32"
+        return OpenVinoEngine(files, precision, tile_px)
 
 
 def _has_cuda() -> bool:

@@ -14,10 +14,8 @@ from nodescout.parallel import allowed_cores
 class OpenVinoEngine:
     """One single-threaded stream a core: small networks scale better across samples than within one."""
 
-    batch_size = 8
-
-    def __init__(self, files: NetworkFiles, precision: str) -> None:
-        self.name = f"openvino {precision}"
+    def __init__(self, files: NetworkFiles, precision: str, tile_px: int | None = None) -> None:
+        self.name, self.batch_size = f"openvino {precision}", 1 if tile_px else 8
         cores = allowed_cores()
         settings = {
             "NUM_STREAMS": cores,
@@ -32,6 +30,8 @@ class OpenVinoEngine:
             raise NodeScoutError(
                 "This OpenVINO cannot read the model's graph. Pass engine.name=torch."
             ) from None
+        if tile_px:
+            graph.reshape([1, 1, tile_px, tile_px, 3])
         compiled = core.compile_model(graph, "CPU", settings)
         self.idle: SimpleQueue[ov.InferRequest] = SimpleQueue()
         for _ in range(cores):
@@ -40,8 +40,6 @@ class OpenVinoEngine:
     def __call__(self, batch: Array) -> Scores:
         request = self.idle.get()
         try:
-            return np.array(
-                [request.infer(sample[None], share_inputs=True)[0].item() for sample in batch], np.float32
-            )
+            return np.concatenate([request.infer(one[None], share_inputs=True)[0].ravel() for one in batch])
         finally:
             self.idle.put(request)

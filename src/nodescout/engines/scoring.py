@@ -28,7 +28,7 @@ def score_items(
                 f"{label}: the model gave a score that is not a number. Train it again.",
             )
             parts.append(scores)
-            advance(len(scores))
+            advance(engine.batch_size)
     return np.concatenate(parts)
 
 

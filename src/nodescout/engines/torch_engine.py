@@ -9,12 +9,12 @@ from nodescout.geometry import Array, Scores
 
 
 class TorchEngine:
-    def __init__(self, network: nn.Module, allow_half: bool) -> None:
+    def __init__(self, network: nn.Module, allow_half: bool, dense: bool = False) -> None:
         on_gpu = torch.cuda.is_available()
         self.device = torch.device("cuda" if on_gpu else "cpu")
         self.half = on_gpu and allow_half
         self.name = f"torch {self.device.type} {'fp16' if self.half else 'fp32'}"
-        self.batch_size = 64 if on_gpu else 4
+        self.batch_size = (8 if dense else 64) if on_gpu else (1 if dense else 4)
         self.network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.lock = Lock()
 
@@ -22,4 +22,4 @@ class TorchEngine:
         inputs = torch.from_numpy(batch).to(self.device)  # pixels travel as uint8: a quarter of the bytes
         with self.lock, torch.inference_mode(), torch.autocast("cuda", torch.float16, enabled=self.half):
             scores = self.network(inputs)
-        return scores.float().cpu().numpy()
+        return scores.float().cpu().numpy().ravel()

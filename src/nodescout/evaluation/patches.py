@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ def evaluate_patches(
     """
     require(split in (None, *SPLITS), f"split={split} is not one of {', '.join(SPLITS)}.")
     spec = model.spec
-    cutting = Cutting(spec.views, spec.min_tumor_share, points or PointRule(), tissue or StainedTissue())
+    cutting = replace(Cutting.of(spec, points or PointRule(), tissue or StainedTissue()), dense=False)
     groups = patch_groups(data, cutting)
     split = split or (TEST if any(group.split == TEST for group in groups) else None)
     groups = [group for group in groups if split in (None, group.split)]

@@ -1,9 +1,11 @@
 """From scored points to maps on the 1.25x grid."""
 
+import cv2
 import numpy as np
 
-from nodescout.geometry import Array, Grid, Mask, Points
+from nodescout.geometry import Array, Grid, Mask, Points, sigmoid
 from nodescout.sampling.grid import paint_squares
+from nodescout.sampling.scout_map import PLACE_STEPS, STEP_CELLS, joined, smoothed
 from nodescout.sampling.surface import Surface
 
 
@@ -16,6 +18,24 @@ def linear_heatmap(grid: Grid, tissue: Mask, points_px: Points, probabilities: A
 def patch_heatmap(grid: Grid, tissue: Mask, points_px: Points, probabilities: Array, side_um: float) -> Array:
     """The CAMELYON17 paper's: each patch is one flat square."""
     return paint_squares(grid, points_px, probabilities.astype(np.float32), side_um) * tissue
+
+
+def scouted_heatmap(
+    grid: Grid, tissue: Mask, scout: Array, points_px: Points, probabilities: Array
+) -> tuple[Array, Array]:
+    """A scout's map joined with second opinions at some points; and its highest value in each place."""
+    odds = probabilities.clip(1e-7, 1 - 1e-7)
+    field = joined(smoothed(scout), grid, points_px, np.log(odds / (1 - odds)))
+    known = np.isfinite(field)
+    steps = np.zeros(field.shape, np.float32)
+    steps[known] = sigmoid(field[known])
+    heatmap = cv2.resize(steps, None, fx=STEP_CELLS, fy=STEP_CELLS, interpolation=cv2.INTER_NEAREST)
+    heatmap = heatmap[: grid.shape[0], : grid.shape[1]]
+    heatmap *= tissue
+    places = cv2.dilate(steps, np.ones((PLACE_STEPS,) * 2, np.uint8), anchor=(0, 0))[
+        ::PLACE_STEPS, ::PLACE_STEPS
+    ]
+    return heatmap, places[places > 0]
 
 
 def examined(grid: Grid, tissue: Mask, points_px: Points, reach_um: float) -> Mask:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from nodescout.errors import NodeScoutError, require
 from nodescout.models.densenet import DenseNet
+from nodescout.models.scout_network import ScoutNetwork
 from nodescout.models.spec import ModelSpec
 
 Head = Callable[[torch.Size], nn.Module]  # from the shape of one sample's features
@@ -111,14 +112,15 @@ def timm_backbone(
     return PatchNetwork(spec, trunk, head, frozen)
 
 
-ARCHITECTURES: dict[str, Callable[..., PatchNetwork]] = {
+ARCHITECTURES: dict[str, Callable[..., PatchNetwork | ScoutNetwork]] = {
     "densenet40": densenet40,
     "conv_densenet": conv_densenet,
     "timm": timm_backbone,
+    "scout": ScoutNetwork,
 }
 
 
-def build_network(spec: ModelSpec, pretrained: bool = False) -> PatchNetwork:
+def build_network(spec: ModelSpec, pretrained: bool = False) -> PatchNetwork | ScoutNetwork:
     """Only names in the table can be built, so a model file cannot make this import or run anything else."""
     options = dict(spec.architecture)
     name = options.pop("name")
@@ -130,6 +132,8 @@ def build_network(spec: ModelSpec, pretrained: bool = False) -> PatchNetwork:
 
 def normalisation(architecture: dict[str, Any]) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """Mean and SD of pixels scaled to [0, 1]. The papers use none; a timm backbone brings its own."""
+    if architecture["name"] == "scout":
+        return (2 / 3,) * 3, (0.25,) * 3
     if architecture["name"] == "timm":
         import timm
 

@@ -16,6 +16,7 @@ from nodescout.models.spec import ModelSpec
 
 FORMAT = 1
 MODEL_FILE = "model.nodescout"
+STARTER, STARTER_FILE = "starter", Path(__file__).parents[1] / "starter" / "scout.nodescout"
 CHECKPOINT_FILE = "last.ckpt"
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
@@ -49,7 +50,12 @@ class Model:
 
     def identity(self) -> dict[str, Any]:
         """How results name the model that made them."""
-        return {"path": self.path and str(self.path), "sha256": self.sha256, "run": self.spec.run or None}
+        return {
+            "path": self.path and str(self.path),
+            "sha256": self.sha256,
+            "run": self.spec.run or None,
+            "starter": self.spec.starter,
+        }
 
     def save(self, path: Path) -> None:
         stages = {name: asdict(stage) for name, stage in self.stages.items()}
@@ -63,9 +69,12 @@ class Model:
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
 
 
-def load_model(path: PathLike) -> Model:
-    """Read an exported model, a Lightning checkpoint, or the folder of a training run."""
-    path = Path(path)
+def load_model(path: PathLike = STARTER) -> Model:
+    """Read an exported model, a Lightning checkpoint, or the folder of a training run.
+
+    By default, or by the name `starter`, the scout that comes with the package.
+    """
+    path = STARTER_FILE if str(path) == STARTER else Path(path)
     if path.is_dir():
         path /= MODEL_FILE if (path / MODEL_FILE).exists() else CHECKPOINT_FILE
     require(path.is_file(), f"{path} does not exist. Pass weights= the model that training wrote.")

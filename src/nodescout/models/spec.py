@@ -8,6 +8,10 @@ from typing import Any
 from nodescout.errors import require
 from nodescout.geometry import View
 
+SCOUT_VIEW = View(0.972, 96)
+SCOUT_LABEL_VIEW = View(0.972, 32)  # the part of its view that a scout's answer is about
+SCOUT_STRIDE_PX = 16
+
 
 @dataclass(frozen=True)
 class ModelSpec:
@@ -18,11 +22,13 @@ class ModelSpec:
     # The label rule on slides: a point is tumour if this share of any of its views is.
     min_tumor_share: float = 0.5
     score_offset: float = 0.0  # calibration: added to the network's log-odds
+    false_alarm_rate: float | None = None  # on validation patches, if export set the offset by that
     lesion_threshold: float = 0.5
     best_f1_threshold: float = 0.5  # on validation patches
     trained_on: dict[str, str] = field(default_factory=dict)  # slide fingerprint: name
     validation: dict[str, float] = field(default_factory=dict)
     run: dict[str, str] = field(default_factory=dict)  # the training run's id, name, group and project
+    starter: bool = False  # shipped with the package
 
     def __post_init__(self) -> None:
         require(
@@ -31,8 +37,18 @@ class ModelSpec:
         )
 
     @property
+    def is_scout(self) -> bool:
+        return self.architecture["name"] == "scout"
+
+    @property
+    def label_views(self) -> tuple[View, ...]:
+        """The squares that the label rule applies to."""
+        return (SCOUT_LABEL_VIEW,) if self.is_scout else self.views
+
+    @property
     def reach_um(self) -> float:
-        return max(view.side_um for view in self.views)
+        """The side of the tissue that one score speaks for."""
+        return max(view.side_um for view in self.label_views)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -13,6 +13,7 @@ from nodescout.errors import NodeScoutError
 from nodescout.models.filter_network import FilterNetwork
 from nodescout.models.patch_network import build_network
 from nodescout.models.saved import FILTER, PATCH, WEIGHTS, Model, NetworkFiles
+from nodescout.models.scout_network import ScoutNetwork
 
 CHECKPOINT_KEY = "nodescout"
 
@@ -34,7 +35,7 @@ def torch_network(model: Model, name: str = PATCH) -> nn.Module:
     """One of a model's networks, ready to score."""
     network = FilterNetwork() if name == FILTER else build_network(model.spec)
     load_weights(network, model, name)
-    return network.eval()
+    return (network.folded() if isinstance(network, ScoutNetwork) else network).eval()
 
 
 def read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, NetworkFiles]]:

@@ -14,7 +14,16 @@ from nodescout.findings.heatmap import to_uint8
 from nodescout.findings.result import SlideResult
 from nodescout.geometry import Array, Grid
 from nodescout.reports.overview import write_overview
-from nodescout.reports.saved_result import DETECTIONS, FORMAT, HEATMAP, SAMPLES, SUMMARY, TISSUE, SavedResult
+from nodescout.reports.saved_result import (
+    DETECTIONS,
+    FORMAT,
+    HEATMAP,
+    SAMPLES,
+    SCOUT,
+    SUMMARY,
+    TISSUE,
+    SavedResult,
+)
 from nodescout.tables import write_table
 
 TILE_PX = 256
@@ -43,6 +52,8 @@ def write_result(folder: Path, result: SlideResult) -> None:
         _write_map(draft / HEATMAP, to_uint8(result.heatmap), result.grid)
         _write_map(draft / TISSUE, result.tissue * np.uint8(255), result.grid)
         samples, found = result.samples, result.detections
+        if samples.scout is not None:
+            tifffile.imwrite(draft / SCOUT, samples.scout, compression="zstd", metadata=None)
         columns = (
             *samples.points_px.T.tolist(),
             samples.rounds.tolist(),

@@ -11,6 +11,7 @@ import tifffile
 from nodescout.errors import NodeScoutError, require
 from nodescout.geometry import Array, Grid, Mask
 from nodescout.sampling.samples import Samples
+from nodescout.sampling.scout_map import STEP_CELLS
 
 FORMAT = 1
 SUMMARY, HEATMAP, TISSUE, SAMPLES, DETECTIONS = (
@@ -20,6 +21,7 @@ SUMMARY, HEATMAP, TISSUE, SAMPLES, DETECTIONS = (
     "samples.csv",
     "detections.csv",
 )
+SCOUT = "scout.tif"
 
 
 class SavedResult:
@@ -59,12 +61,15 @@ class SavedResult:
             table[:, :2].astype(np.int64),
             table[:, 3].astype(np.float32),
             table[:, 2].astype(np.int64),
-            self.summary.get("round_limit_reached", False),
+            self.summary["round_limit_reached"],
+            self._map(SCOUT, on_grid=False) if self.summary["scout"] else None,
+            self.summary["unchecked_spots"],
         )
 
-    def _map(self, name: str) -> Array:
+    def _map(self, name: str, on_grid: bool = True) -> Array:
         try:
-            return tifffile.imread(self.folder / name, key=0).reshape(self.grid.shape)
+            shape = self.grid.shape if on_grid else [-(-side // STEP_CELLS) for side in self.grid.shape]
+            return tifffile.imread(self.folder / name, key=0).reshape(shape)
         except (OSError, RuntimeError, ValueError, IndexError) as error:
             raise self._damaged(name, error) from None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -23,6 +23,7 @@ class Scene:
     tissue: Mask  # on the grid
     overview: Pixels  # on the grid
     reach_um: float  # the side of the model's widest view
+    scout: Array | None = None  # a scout's map, if one has read the slide
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,19 @@ class Samples:
     scores: Scores = field(default_factory=lambda: np.empty(0, np.float32))
     rounds: Array = field(default_factory=lambda: np.empty(0, np.int64))  # counted from 1
     capped: bool = False  # the limit on rounds, not convergence, ended the run
+    scout: Array | None = None  # the map that the points are second opinions on, if there is one
+    unchecked_spots: int = 0  # suspicious spots of that map that got none
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def plus_round(self, points_px: Points, scores: Scores) -> Samples:
         number = self.rounds.max(initial=0) + 1
-        return Samples(
-            np.concatenate([self.points_px, points_px]),
-            np.concatenate([self.scores, scores], dtype=np.float32),
-            np.concatenate([self.rounds, np.full(len(scores), number)]),
+        return replace(
+            self,
+            points_px=np.concatenate([self.points_px, points_px]),
+            scores=np.concatenate([self.scores, scores], dtype=np.float32),
+            rounds=np.concatenate([self.rounds, np.full(len(scores), number)]),
         )
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 from nodescout.errors import require
 from nodescout.geometry import View
 from nodescout.models.patch_network import normalisation
-from nodescout.models.spec import ModelSpec
+from nodescout.models.spec import SCOUT_VIEW, ModelSpec
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,13 @@ class PatchModel:
     min_tumor_share: float = 0.5
     pretrained: bool = False
     score_offset: float = 0.0
+    false_alarm_rate: float | None = None
     threshold: float = 0.5
 
     def __post_init__(self) -> None:
         require(0 <= self.min_tumor_share <= 1, "model.min_tumor_share must be from 0 to 1.")
+        rate = self.false_alarm_rate
+        require(rate is None or 0 < rate < 1, "model.false_alarm_rate must lie between 0 and 1.")
         require(0 < self.threshold < 1, "model.threshold must lie between 0 and 1.")
 
     def spec(self) -> ModelSpec:
@@ -38,6 +41,7 @@ class PatchModel:
             *normalisation(architecture),
             self.min_tumor_share,
             self.score_offset,
+            self.false_alarm_rate,
             self.threshold,
         )
 
@@ -57,3 +61,12 @@ class TimmModel(PatchModel):
     backbone: str = "resnet18"
     frozen: bool = False
     hidden: int = 256
+
+
+@dataclass(frozen=True)
+class ScoutModel(PatchModel):
+    architecture: ClassVar[str] = "scout"
+    mpps: list[float] = field(default_factory=lambda: [SCOUT_VIEW.mpp])
+    size_px: int = SCOUT_VIEW.size_px
+    widths: list[int] = field(default_factory=lambda: [16, 32, 48, 64, 96, 192, 192])
+    orientations: int = 4

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from nodescout.data.shards import Sample
 from nodescout.engines.openvino_engine import OpenVinoEngine
 from nodescout.engines.scoring import score_items
 from nodescout.geometry import Array, sigmoid
-from nodescout.metrics.binary import best_f1_threshold, patch_metrics
+from nodescout.metrics.binary import auc, best_f1_threshold, patch_metrics
 from nodescout.models.graphs import fp32_graph, int8_graph
 from nodescout.models.saved import PATCH, WEIGHTS, Model
 from nodescout.models.weights import torch_network
@@ -32,7 +33,8 @@ def export(model: Model, data: ShardedData, valid_size: int | None, int8: bool =
     The int8 graph is calibrated on training patches, and kept only if it holds the validation AUC.
     """
     log.info("Exporting")
-    calibration = _pixels(list(some_of(data, TRAIN, CALIBRATION_PATCHES)))
+    spec, pixels = model.spec, partial(_pixels, model.spec.views[0].size_px)
+    calibration = pixels(list(some_of(data, TRAIN, CALIBRATION_PATCHES)))
     files = {WEIGHTS: model.networks[PATCH][WEIGHTS]} | fp32_graph(torch_network(model), calibration[0])
     samples = list(some_of(data, VALID, min(valid_size or MAX_VALIDATION_PATCHES, MAX_VALIDATION_PATCHES)))
     labels = np.array([sample["json"]["label"] for sample in samples])
@@ -40,33 +42,34 @@ def export(model: Model, data: ShardedData, valid_size: int | None, int8: bool =
         log.warning("Validation lacks tumour or normal patches, so int8 cannot be checked and fp32 will run.")
         return replace(model, networks=model.networks | {PATCH: files})
 
-    def validate(graph: dict[str, bytes], precision: str) -> tuple[Array, dict[str, float]]:
+    def validate(graph: dict[str, bytes], precision: str) -> Array:
         engine = OpenVinoEngine(graph, precision)
-        scores = (
-            score_items(engine, samples, _pixels, f"Checking {precision}", len(samples))
-            + model.spec.score_offset
-        )
-        return scores, {name: value or 0.0 for name, value in patch_metrics(labels, scores).items()}
+        return score_items(engine, samples, pixels, f"Checking {precision}", len(samples))
 
-    scores, metrics = validate(files, "fp32")
-    aucs = {"auc_fp32": metrics["auc"]}
+    scores = validate(files, "fp32")
+    aucs = {"auc_fp32": auc(labels, scores) or 0.0}
     if int8:
         quantised = int8_graph(files, calibration)
-        int8_scores, int8_metrics = validate(quantised, "int8")
-        aucs["auc_int8"] = int8_metrics["auc"]
+        int8_scores = validate(quantised, "int8")
+        aucs["auc_int8"] = auc(labels, int8_scores) or 0.0
         if holds := aucs["auc_int8"] >= aucs["auc_fp32"] - MAX_AUC_LOSS:
-            files, scores, metrics = files | quantised, int8_scores, int8_metrics
+            files, scores = files | quantised, int8_scores
         log.info(
             "Validation AUC is %.4f in fp32 and %.4f in int8, so %s will run.",
             *aucs.values(),
             "int8" if holds else "fp32",
         )
+    if spec.false_alarm_rate:
+        spec = replace(spec, score_offset=-float(np.quantile(scores[labels == 0], 1 - spec.false_alarm_rate)))
+    scores = scores + spec.score_offset
+    metrics = {name: value or 0.0 for name, value in patch_metrics(labels, scores).items()}
     threshold = best_f1_threshold(labels, sigmoid(scores.astype(float)))
-    spec = replace(
-        model.spec, validation=metrics | aucs | {"patches": len(labels)}, best_f1_threshold=threshold
-    )
+    spec = replace(spec, validation=metrics | aucs | {"patches": len(labels)}, best_f1_threshold=threshold)
     return replace(model, spec=spec, networks=model.networks | {PATCH: files})
 
 
-def _pixels(samples: list[Sample]) -> Array:
-    return np.stack([decode_patch(Augmentation(), sample, None)[0] for sample in samples])
+def _pixels(size_px: int, samples: list[Sample]) -> Array:
+    """Of a scout's larger tiles, the centres."""
+    pixels = np.stack([decode_patch(Augmentation(), sample, None)[0] for sample in samples])
+    centre = slice((pixels.shape[2] - size_px) // 2, (pixels.shape[2] + size_px) // 2)
+    return np.ascontiguousarray(pixels[:, :, centre, centre])

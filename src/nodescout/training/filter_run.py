@@ -11,7 +11,7 @@ from nodescout.data.datamodule import ShardDataModule
 from nodescout.data.prepare import cut_shards
 from nodescout.data.records import SlideRecord, assign_splits
 from nodescout.data.shards import Sample
-from nodescout.detection.interpreter import Interpreter
+from nodescout.errors import require
 from nodescout.findings.windows import WINDOW_CELLS, ScoreWindows
 from nodescout.geometry import Array
 from nodescout.models.graphs import fp32_graph
@@ -69,6 +69,10 @@ class SlideFilterModel:
     def train(self, data: StageData, fitting: Fitting, run: Run) -> tuple[Model, dict[str, float]]:
         records = [replace(record, split=None) for record in data.for_fitting() if record.is_outlined]
         scanned = data.scanned(assign_splits(records, self.valid_share))
+        require(
+            any(result.summary["points"] for _, result in scanned),
+            "A scout alone scores no points to filter. Pass weights= a patch model, or sampler=adaptive.",
+        )
         groups = [(record, SlideWindows(record, result)) for record, result in scanned]
         shards = cut_shards(
             [(r, w.inputs(), w.samples) for r, w in groups], {"window_cells": WINDOW_CELLS}, data.cache
@@ -85,7 +89,5 @@ class SlideFilterModel:
 
         # Stages that were fitted to unfiltered scores, or to another filter's, no longer hold.
         bare = replace(data.model, stages={})
-        stage = Stage(
-            Interpreter(bare, data.settings).conditions(FILTER), {r.fingerprint: r.name for r, _ in scanned}
-        )
+        stage = Stage(data.interpreter({}).conditions(FILTER), {r.fingerprint: r.name for r, _ in scanned})
         return replace(bare, networks=bare.networks | {FILTER: files}, stages={FILTER: stage}), metrics

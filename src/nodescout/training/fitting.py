@@ -21,7 +21,7 @@ from nodescout.data.records import VALID
 from nodescout.errors import NodeScoutError, require
 from nodescout.models.saved import CHECKPOINT_FILE
 from nodescout.progress import progress
-from nodescout.training.modules import Loss
+from nodescout.training.modules import ClassifierModule, Loss
 from nodescout.training.schedule import Schedule
 from nodescout.training.tracking import Run
 
@@ -95,12 +95,13 @@ class Reporter(Callback):
         self.bar.close()
 
 
-def fit(module: LightningModule, data: ShardDataModule, fitting: Fitting, run: Run) -> dict[str, float]:
+def fit(module: ClassifierModule, data: ShardDataModule, fitting: Fitting, run: Run) -> dict[str, float]:
     """Trains `module` in place and returns the last epoch's metrics."""
     options = fitting.trainer_options()
     if not data.data.slides(VALID):
         options["limit_val_batches"] = 0
     _keep_freed_memory()
+    module.steps = data.steps
     reporter = Reporter(run, data)
     checkpoint = ModelCheckpoint(
         run.folder, Path(CHECKPOINT_FILE).stem, enable_version_counter=False, save_on_train_epoch_end=True

@@ -18,6 +18,7 @@ from nodescout.files import digest
 from nodescout.geometry import Grid, Points, sigmoid
 from nodescout.reports.saved_result import SavedResult
 from nodescout.sampling.samples import Samples
+from nodescout.sampling.scout_map import best_points
 from nodescout.settings import describe
 from nodescout.slides.outlines import covered_share
 from nodescout.training.stage_data import StageData
@@ -66,7 +67,11 @@ class Mining:
 
     def _samples(self, record: SlideRecord, result: SavedResult, cutting: Cutting) -> Iterator[Sample]:
         reach_um = max(view.side_um for view in cutting.views)
-        points = self.false_alarms(result.grid, result.samples(), record.truth(result.grid), reach_um)
-        labels, kinds = np.zeros((len(points), len(cutting.views)), bool), np.full(len(points), "mined")
+        grid, samples, tumor = result.grid, result.samples(), record.truth(result.grid)
+        if cutting.dense and samples.scout is not None:
+            samples = best_points(grid, result.tissue(), samples.scout)
+        points = self.false_alarms(grid, samples, tumor, reach_um)
         with record.open() as slide:
-            yield from map(encode_patch, cutting.cut(slide, points, labels, kinds))
+            yield from map(
+                encode_patch, cutting.cut(slide, tumor, True, points, np.full(len(points), "mined"))
+            )

@@ -11,12 +11,14 @@ from torchmetrics import MetricCollection
 from torchmetrics.classification import BinaryAUROC, BinaryF1Score
 
 from nodescout.data.datamodule import Batch
+from nodescout.data.dense_labels import UNKNOWN
 from nodescout.errors import require
 from nodescout.geometry import MPP_40X
 from nodescout.models.filter_network import FilterNetwork
 from nodescout.models.lgm import LargeMarginGaussianMixture
 from nodescout.models.patch_network import PatchNetwork, log_odds
 from nodescout.models.saved import FORMAT
+from nodescout.models.scout_network import ScoutNetwork
 from nodescout.models.spec import ModelSpec
 from nodescout.models.weights import CHECKPOINT_KEY
 from nodescout.training.schedule import Schedule
@@ -40,6 +42,7 @@ class ClassifierModule(LightningModule):
         self.automatic_optimization = False
         self.network = network.to(memory_format=torch.channels_last)
         self.loss, self.schedule = loss, schedule
+        self.steps = 1  # in an epoch
         self.mixture = LargeMarginGaussianMixture(loss.margin) if loss.lgm_weight else None
         self.train_metrics, self.valid_metrics = (
             nn.ModuleList(
@@ -66,27 +69,25 @@ class ClassifierModule(LightningModule):
         loss = cross_entropy(logits, labels)
         return loss + self.loss.lgm_weight * self.mixture(logits, labels) if self.mixture else loss
 
-    def training_step(self, batch: Batch) -> None:
+    def training_step(self, batch: Batch, batch_idx: int) -> None:
         self.zero_grad()
         loss, logits = self.accumulate_gradients(*batch)
+        epoch = self.current_epoch + (batch_idx + 0.5) / self.steps
+        rate = self.schedule.rate(epoch, self.trainer.max_epochs or 1)
+        for scheduled in self.trainer.optimizers[: -1 if self.mixture else None]:
+            scheduled.param_groups[0]["lr"] = rate
         optimizers = self.optimizers()
         for optimizer in optimizers if isinstance(optimizers, list) else [optimizers]:
             optimizer.step()
-        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(logits))
+        for name, value in ("train/loss", loss), ("learning_rate", rate):
+            self.log(name, value, on_step=False, on_epoch=True, batch_size=len(logits))
         self._measure(self.train_metrics, logits, batch[1])
 
     def validation_step(self, batch: Batch) -> None:
         self._measure(self.valid_metrics, self.logits(batch[0]), batch[1])
 
-    def on_train_epoch_start(self) -> None:
-        rate = self.schedule.rate(self.current_epoch, self.trainer.max_epochs or 1)
-        self.trainer.optimizers[0].param_groups[0]["lr"] = rate
-        self.log("learning_rate", rate)
-
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        optimizers = [
-            self.schedule.build([weight for weight in self.network.parameters() if weight.requires_grad])
-        ]
+        optimizers = self.schedule.build([each for each in self.network.parameters() if each.requires_grad])
         if self.mixture:
             optimizers.append(
                 torch.optim.SGD(self.mixture.parameters(), self.loss.centre_learning_rate, momentum=0.9)
@@ -102,21 +103,41 @@ class ClassifierModule(LightningModule):
             self.log_dict(collection, on_step=False, on_epoch=True, batch_size=len(labels))
 
 
-class PatchModule(ClassifierModule):
-    """A single-view model. Its checkpoints describe it, so detection can read them."""
+class DescribedModule(ClassifierModule):
+    """A patch model. Its checkpoints describe it, so detection can read them."""
+
+    def __init__(self, spec: ModelSpec, network: nn.Module, loss: Loss, schedule: Schedule) -> None:
+        views = [f"_{round(40 * MPP_40X / view.mpp, 1):g}x" for view in spec.views]
+        super().__init__(network, ["", *views] if len(views) > 1 else [""], loss, schedule)
+        self.spec = spec
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[CHECKPOINT_KEY] = {"format": FORMAT, **self.spec.to_dict()}
+
+
+class PatchModule(DescribedModule):
+    """A single view."""
 
     network: PatchNetwork
-
-    def __init__(self, spec: ModelSpec, network: PatchNetwork, loss: Loss, schedule: Schedule) -> None:
-        views = [f"_{round(40 * MPP_40X / view.mpp, 1):g}x" for view in spec.views]
-        super().__init__(network, ["", *views] if network.view_head else [""], loss, schedule)
-        self.spec = spec
 
     def logits(self, inputs: Tensor) -> Tensor:
         return self.network.main_logits(self.network.features(inputs))[:, None]
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint[CHECKPOINT_KEY] = {"format": FORMAT, **self.spec.to_dict()}
+
+class ScoutModule(DescribedModule):
+    """After the centre's label comes one for each output. Metrics are the centre's."""
+
+    network: ScoutNetwork
+
+    def logits(self, inputs: Tensor) -> Tensor:
+        everywhere = self.network.logits(inputs).flatten(1, 2)
+        return torch.cat([everywhere[:, everywhere.shape[1] // 2, None], everywhere], dim=1)
+
+    def accumulate_gradients(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        logits, known = self.logits(inputs), labels[:, 1:] != UNKNOWN
+        loss = self.regularised_loss(logits[:, 1:][known], labels[:, 1:][known])
+        self.manual_backward(loss)
+        return loss, logits
 
 
 class DmcModule(PatchModule):

@@ -12,22 +12,24 @@ from nodescout.data.patch_samples import decode_patch
 from nodescout.data.prepare import ShardedData
 from nodescout.data.records import TRAIN, VALID
 from nodescout.errors import require
-from nodescout.models.patch_network import PatchNetwork, build_network
+from nodescout.models.patch_network import build_network
 from nodescout.models.saved import PATCH, Model
 from nodescout.models.spec import ModelSpec
 from nodescout.models.weights import load_weights, weight_files
 from nodescout.training.export import export
 from nodescout.training.fitting import Fitting, fit
-from nodescout.training.modules import DmcModule, PatchModule
+from nodescout.training.modules import DescribedModule, DmcModule, PatchModule, ScoutModule
 from nodescout.training.tracking import Run
 
 log = logging.getLogger(__name__)
 
 
-def starting_point(spec: ModelSpec, pretrained: bool, fitting: Fitting, start: Model | None) -> PatchModule:
+def starting_point(
+    spec: ModelSpec, pretrained: bool, fitting: Fitting, start: Model | None
+) -> DescribedModule:
     """A new module, or one that carries on from a checkpoint or from another model's weights."""
     torch.manual_seed(fitting.seed)
-    network: PatchNetwork = build_network(spec, pretrained and not start)
+    network = build_network(spec, pretrained and not start)
     if start:
         require(
             (start.spec.architecture, start.spec.views) == (spec.architecture, spec.views),
@@ -35,12 +37,12 @@ def starting_point(spec: ModelSpec, pretrained: bool, fitting: Fitting, start: M
         )
         load_weights(network, start, PATCH)
         spec = replace(spec, trained_on=start.spec.trained_on)
-    module = DmcModule if len(spec.views) > 1 else PatchModule
+    module = ScoutModule if spec.is_scout else DmcModule if len(spec.views) > 1 else PatchModule
     return module(spec, network, fitting.loss, fitting.schedule)
 
 
 def train_patch_model(
-    module: PatchModule, data: ShardedData, augment: Augmentation, fitting: Fitting, int8: bool, run: Run
+    module: DescribedModule, data: ShardedData, augment: Augmentation, fitting: Fitting, int8: bool, run: Run
 ) -> tuple[Model, dict[str, float]]:
     """The exported model, and its metrics."""
     training = data.slides(TRAIN)
@@ -54,7 +56,8 @@ def train_patch_model(
         log.info("Using %d mined hard examples. Pass loader.mined_share=0 to leave them out.", mined)
     module.spec = replace(module.spec, trained_on=module.spec.trained_on | training, run=run.identity)
     data.write_manifest(run.folder / "manifest.json")
-    batches = ShardDataModule(data, partial(decode_patch, augment), fitting.loader, fitting.seed)
+    decode = partial(decode_patch, augment, min_tumor_share=module.spec.min_tumor_share)
+    batches = ShardDataModule(data, decode, fitting.loader, fitting.seed)
     metrics = fit(module, batches, fitting, run)
     trained = Model(module.spec, {PATCH: weight_files(module.network.state_dict())})
     model = export(trained, data, fitting.loader.valid_size, int8)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nodescout.data.records import TEST, SlideRecord
-from nodescout.detection.interpreter import Interpreter
+from nodescout.detection.interpreter import Interpreter, Reading
 from nodescout.errors import require
 from nodescout.findings.ensemble import EnsembleSettings
 from nodescout.findings.lesions import grade_of_outlines
@@ -16,6 +16,7 @@ from nodescout.findings.slide_probability import slide_features
 from nodescout.geometry import Array, Grid
 from nodescout.metrics.binary import auc
 from nodescout.models.saved import CLASSIFIER, ENSEMBLE, FILTER, Model, Stage
+from nodescout.reports.saved_result import SavedResult
 from nodescout.training.stage_data import Scanned, StageData
 
 log = logging.getLogger(__name__)
@@ -27,12 +28,7 @@ def fit_slide_classifier(
     interpreter = _without(CLASSIFIER, data)
 
     def features(scanned: Scanned) -> Array:
-        return np.array(
-            [
-                slide_features(interpreter.probabilities(result.grid, result.samples()))
-                for _, result in scanned
-            ]
-        )
+        return np.array([slide_features(_read(interpreter, result).evidence) for _, result in scanned])
 
     scanned = data.scanned(data.for_fitting())
     table = features(scanned)
@@ -55,13 +51,10 @@ def fit_grade_ensemble(
             record.grade or record.is_outlined,
             f"{record.path} has neither a grade nor an annotation. Give it one.",
         )
-    scanned, features = data.scanned(records), []
-    for _, result in scanned:
-        grid, samples = result.grid, result.samples()
-        heatmap = interpreter.heatmap(
-            grid, result.tissue(), samples, interpreter.probabilities(grid, samples)
-        )
-        features.append(interpreter.grade_features(grid, heatmap))
+    scanned = data.scanned(records)
+    features = [
+        interpreter.grade_features(each.grid, _read(interpreter, each).heatmap) for _, each in scanned
+    ]
     grades = [_grade(record, result.grid) for record, result in scanned]
     patients = [record.patient or record.fingerprint for record, _ in scanned]
     ensemble = settings.fit(np.array(features), grades, patients, seed)
@@ -71,13 +64,17 @@ def fit_grade_ensemble(
     ), metrics
 
 
+def _read(interpreter: Interpreter, result: SavedResult) -> Reading:
+    return interpreter.read(result.grid, result.tissue(), result.samples())
+
+
 def _grade(record: SlideRecord, grid: Grid) -> str:
     return record.grade or grade_of_outlines(record.truth(grid), grid.mpp)
 
 
 def _without(name: str, data: StageData) -> Interpreter:
     stages = {other: stage for other, stage in data.model.stages.items() if other != name}
-    interpreter = Interpreter(replace(data.model, stages=stages), data.settings)
+    interpreter = data.interpreter(stages)
     if FILTER in interpreter.stages and any(
         r.fingerprint in stages[FILTER].fitted_on for r in data.for_fitting()
     ):

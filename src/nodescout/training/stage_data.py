@@ -6,10 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from nodescout.data.records import TEST, SlideRecord
-from nodescout.detection.detector import Detector, scan_key
+from nodescout.detection.detector import Detector
+from nodescout.detection.interpreter import Interpreter
 from nodescout.detection.settings import DetectionSettings
 from nodescout.errors import require
-from nodescout.models.saved import Model
+from nodescout.models.saved import Model, Stage
 from nodescout.reports.result_files import write_result
 from nodescout.reports.saved_result import SUMMARY, SavedResult
 
@@ -49,16 +50,18 @@ class StageData:
         pairs = []
         for number, record in enumerate(records, start=1):
             with record.open() as slide:
-                folder = (
-                    self.cache / "results" / f"{record.name}-{scan_key(self.model, self.settings, slide)}"
-                )
+                folder = self.cache / "results" / f"{record.name}-{self._detector.scanner.key(slide)}"
                 if not (folder / SUMMARY).exists():
                     log.info("[%d/%d] Scanning %s", number, len(records), record.path.name)
                     write_result(folder, self._detector(slide))
             result = SavedResult(folder)
-            if result.summary["points"]:
+            if result.summary["status"] == "ok":
                 pairs.append((record, result))
         return pairs
+
+    def interpreter(self, stages: dict[str, Stage]) -> Interpreter:
+        """Of the model with only these stages."""
+        return Interpreter(replace(self.model, stages=stages), self.settings, self._detector.scanner.scout)
 
     @cached_property
     def _detector(self) -> Detector:

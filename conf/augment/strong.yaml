@@ -1,0 +1,8 @@
+# For slides from other laboratories than the training data's.
+_target_: nodescout.data.augment.Augmentation
+flips_and_turns: true
+warp: 0.4
+stain: 0.4
+tone: 0.3
+focus: 0.5
+jpeg: 0.3

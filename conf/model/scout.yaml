@@ -1,0 +1,15 @@
+# @package _global_
+# A fully convolutional network that reads all the tissue at 10x.
+defaults:
+  - override /optimizer: muon
+  - override /loss: ce
+  - override /augment: strong
+
+model:
+  _target_: nodescout.training.choices.ScoutModel
+  widths: [16, 32, 48, 64, 96, 192, 192]
+  orientations: 4  # of each filter: 4 turns, 8 with mirror images, or 1
+  min_tumor_share: 0  # of the central 32 px: any tumour there, as in PatchCamelyon
+  score_offset: 0
+  false_alarm_rate: 0.02
+  threshold: 0.5

@@ -1,0 +1,61 @@
+"""A scout's pass over all the tissue, in large tiles."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nodescout.engines.engine import EngineChoice
+from nodescout.engines.scoring import score_items
+from nodescout.geometry import Array, Mask, Pixels
+from nodescout.models.saved import Model
+from nodescout.models.spec import SCOUT_STRIDE_PX, SCOUT_VIEW
+from nodescout.sampling.scout_map import STEP_CELLS, on_steps
+from nodescout.slides.reader import Slide
+
+TILE_STEPS = 32  # outputs a side. Larger tiles repeat less at their rims, but take in more glass
+PX_PER_CELL = SCOUT_STRIDE_PX // STEP_CELLS
+RIM_CELLS = (SCOUT_VIEW.size_px - SCOUT_STRIDE_PX) // 2 // PX_PER_CELL
+TILE_CELLS = TILE_STEPS * STEP_CELLS + 2 * RIM_CELLS
+ALIGN_STEPS = 2  # four cells are whole pixels of a 10x level, so all tiles are resampled in step
+
+
+class DenseScanner:
+    def __init__(self, scout: Model, engine: EngineChoice) -> None:
+        self.engine = engine.open(scout, tile_px=TILE_CELLS * PX_PER_CELL)
+        self.offset = scout.spec.score_offset
+
+    def __call__(self, slide: Slide, tissue: Mask) -> Array:
+        """Log-odds for each step of the scout's lattice, and NaN where a step holds no tissue."""
+        wanted = on_steps(tissue)
+        corners = list(tile_corners(wanted))
+
+        def read(batch: list[tuple[int, int]]) -> Pixels:
+            cells = np.array(batch) * STEP_CELLS - RIM_CELLS
+            tiles = [
+                slide.read_cells(row, column, TILE_CELLS, TILE_CELLS, PX_PER_CELL)
+                for row, column in cells.tolist()
+            ]
+            return np.stack(tiles)[:, None]
+
+        scores = score_items(self.engine, corners, read, f"Scouting {slide.path.name}", len(corners))
+        result = np.full(wanted.shape, np.nan, np.float16)  # as it is saved, so a rerun finds the same
+        for (row, column), tile in zip(corners, scores.reshape(-1, TILE_STEPS, TILE_STEPS), strict=True):
+            box = np.s_[row : row + TILE_STEPS, column : column + TILE_STEPS]
+            rows, columns = wanted[box].shape
+            np.copyto(result[box], tile[:rows, :columns] + self.offset, where=wanted[box])
+        return result
+
+
+def tile_corners(wanted: Mask) -> Iterator[tuple[int, int]]:
+    """Bands from the top, and tiles from the left of each, that start where the tissue does."""
+    for row in _starts(wanted.any(axis=1)):
+        for column in _starts(wanted[row : row + TILE_STEPS].any(axis=0)):
+            yield row, column
+
+
+def _starts(wanted: Mask) -> Iterator[int]:
+    covered = 0
+    for place in np.flatnonzero(wanted).tolist():
+        if place >= covered:
+            yield (start := place - place % ALIGN_STEPS)
+            covered = start + TILE_STEPS

@@ -1,0 +1,77 @@
+"""A scout's map: log-odds on a lattice of steps, each 2 x 2 grid cells, with NaN on glass."""
+
+import cv2
+import numpy as np
+
+from nodescout.geometry import GRID_MPP, Array, Grid, Mask, Points
+from nodescout.sampling.samples import Samples
+
+STEP_CELLS = 2
+STEP_UM = STEP_CELLS * GRID_MPP
+SMOOTHING_UM = 31.0  # the SD over which a scout's neighbouring answers are averaged
+OPINION_UM = 50.0  # the SD over which a second opinion spreads
+OPINION_FLOOR = 0.3  # it holds in full while its weight is above this, and fades beyond
+PLACE_STEPS = 4  # 62 um: one place to look
+
+
+def on_steps(cells: Mask) -> Mask:
+    """The steps that hold any of these cells."""
+    grown = cv2.dilate(cells.view(np.uint8), np.ones((STEP_CELLS,) * 2, np.uint8), anchor=(0, 0))
+    return grown[::STEP_CELLS, ::STEP_CELLS] > 0
+
+
+def smoothed(scout: Array) -> Array:
+    """Glass has no say, so a lesion at the capsule is as clear as one inside."""
+    known = np.isfinite(scout)
+    total, weight = (_blur(each, SMOOTHING_UM) for each in (np.where(known, scout, 0), known))
+    return np.divide(total, weight, out=np.full_like(total, np.nan), where=known)
+
+
+def joined(field: Array, grid: Grid, points_px: Points, scores: Array) -> Array:
+    """The mean of both models' log-odds at a scored point, and the scout's alone far from any.
+
+    What spreads is their disagreement, so the scout's finer borders are kept.
+    """
+    if not len(scores):
+        return field
+    steps = steps_of(grid, points_px)
+    change, count = np.zeros_like(field), np.zeros_like(field)
+    np.add.at(change, steps, (scores - field[steps]) / 2)
+    np.add.at(count, steps, 1)
+    alone = 1 / (2 * np.pi * (OPINION_UM / STEP_UM) ** 2)  # a point's weight at its own place
+    return field + _blur(change, OPINION_UM) / np.maximum(_blur(count, OPINION_UM), OPINION_FLOOR * alone)
+
+
+def steps_of(grid: Grid, points_px: Points) -> tuple[Array, Array]:
+    rows, columns = grid.cells(points_px)
+    return rows // STEP_CELLS, columns // STEP_CELLS
+
+
+def points_at(grid: Grid, tissue: Mask, rows: Array, columns: Array) -> Points:
+    """The first tissue cell of each step."""
+    down, across = np.indices((STEP_CELLS,) * 2).reshape(2, -1)
+    rows = np.minimum(rows[:, None] * STEP_CELLS + down, tissue.shape[0] - 1)
+    columns = np.minimum(columns[:, None] * STEP_CELLS + across, tissue.shape[1] - 1)
+    first = np.arange(len(rows)), tissue[rows, columns].argmax(axis=1)
+    return grid.centres(rows[first], columns[first])
+
+
+def best_steps(merit: Array, allowed: Mask) -> tuple[Array, Array]:
+    """Rows and columns of the best allowed step of each place, best first."""
+    rows, columns = np.divmod(np.flatnonzero(allowed), allowed.shape[1])
+    order = np.argsort(-merit[rows, columns], kind="stable")
+    places = (rows // PLACE_STEPS * allowed.shape[1] + columns // PLACE_STEPS)[order]
+    best = order[np.sort(np.unique(places, return_index=True)[1])]
+    return rows[best], columns[best]
+
+
+def best_points(grid: Grid, tissue: Mask, scout: Array) -> Samples:
+    """A scout's map as if it had been asked once in each place."""
+    steps = best_steps(scout, np.isfinite(scout))
+    return Samples().plus_round(points_at(grid, tissue, *steps), scout[steps].astype(np.float32))
+
+
+def _blur(values: Array, sd_um: float) -> Array:
+    return cv2.GaussianBlur(
+        values.astype(np.float32), (0, 0), sd_um / STEP_UM, borderType=cv2.BORDER_CONSTANT
+    )
