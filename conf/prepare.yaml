@@ -1,5 +1,6 @@
 defaults:
   - train
+  - shared/parts
   - _self_
 
 hydra:
@@ -8,3 +9,4 @@ hydra:
       Cut the training shards, without training. It takes the options of train.
 
         nodescout prepare data=camelyon16 data.root=DIR
+        nodescout prepare -m data=camelyon16 data.root=DIR parts=8 'part=range(8)' hydra/launcher=slurm

@@ -33,6 +33,8 @@ loader:
 
 trainer:  # Lightning's; add others with +trainer.NAME=
   accelerator: auto
+  devices: 1  # on each node; more than one means DDP, and loader.batch_size is for each
+  num_nodes: 1
   precision: auto
 
 hydra:

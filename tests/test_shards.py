@@ -80,13 +80,13 @@ def test_negatives_are_capped_and_never_come_from_partly_annotated_slides(tumor_
 
 def test_shards_are_webdatasets_whose_three_labels_agree_with_their_pixels(source, tmp_path):
     data = prepare(source, CUTTING, tmp_path / "cache")
-    assert [(part.name, part.split) for part in data.parts] == [
+    assert [(part.name, part.split) for part in data.portions] == [
         ("s0", "train"),
         ("s1", "train"),
         ("s2", "valid"),
     ]
-    assert data.parts[1].shards.count(0) == 0 < data.parts[1].shards.count(1)
-    urls = [str(shard.path) for shard in data.parts[0].shards.shards]
+    assert {shard.label for shard in data.portions[1].shards} == {1}
+    urls = [str(shard.path) for shard in data.portions[0].shards]
     samples = list(webdataset.WebDataset(urls, shardshuffle=False).decode("rgb8"))
     for sample in samples:
         about = sample["json"]
@@ -96,7 +96,7 @@ def test_shards_are_webdatasets_whose_three_labels_agree_with_their_pixels(sourc
             assert label == (dark >= 0.5) or abs(dark - 0.5) < 0.04
     assert {tuple(sample["json"]["view_labels"]) for sample in samples} == {(0, 0), (0, 1), (1, 1)}
 
-    data.write_manifest(tmp_path / "manifest.json")
+    data.write_manifest(tmp_path)
     listed = read_json(tmp_path / "manifest.json")["slides"][0]
     assert listed["kinds"] == Counter(sample["json"]["kind"] for sample in samples)
     assert listed["tumor"] == sum(sample["json"]["label"] for sample in samples)

@@ -34,6 +34,11 @@ def write_json(path: Path, content: Any) -> None:
         draft.write_text(text + "\n", encoding="utf-8")
 
 
+def located(path: Path) -> str:
+    """An absolute path that keeps the file's own name, which a link's target may not have."""
+    return str(path.parent.resolve() / path.name)
+
+
 def digest(content: Any) -> str:
     """A short hash of JSON-like settings."""
     return hashlib.sha256(json.dumps(content, sort_keys=True, default=os.fspath).encode()).hexdigest()[:12]

@@ -6,10 +6,13 @@ from pathlib import Path
 
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue
+
+from nodescout.errors import require
 
 PATH_KEYS = frozenset(
     {
@@ -25,7 +28,7 @@ PATH_KEYS = frozenset(
         "reference",
         "runs",
     }
-    | {"data.root", "data.path", "data.cache", "data.camelyon16"}
+    | {"data.root", "data.url", "data.path", "data.cache", "data.camelyon16"}
 )
 
 
@@ -43,11 +46,21 @@ def quote_paths(arguments: list[str]) -> list[str]:
     return quoted
 
 
+def check_sweep(arguments: list[str]) -> None:
+    """Parts share one output folder, so they must agree in all else."""
+    if any(argument.startswith("parts=") for argument in arguments):
+        overrides = OverridesParser.create().parse_overrides([each for each in arguments if "=" in each])
+        swept = {override.key_or_group for override in overrides if override.is_sweep_override()}
+        require(swept <= {"part"}, "With parts=, only part= can be swept. Run the other values one by one.")
+
+
 def explain(error: Exception, conf: Path, command: str) -> str:
     """Hydra's error as one line, with the valid choices where there are some."""
     message = str(error).strip()
     if isinstance(error, MissingMandatoryValue):
         return f"Pass {error.full_key}=. See --help for examples."
+    if "submitit" in message:
+        return "That launcher needs the slurm extra: pip install '.[slurm]' in NodeScout's folder."
     if isinstance(error, MissingConfigException) and error.options:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         return f"There is no {group}={name}. Choose from {', '.join(error.options)}."

@@ -13,6 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from nodescout.errors import NodeScoutError, require
+from nodescout.parts import Part
 
 if TYPE_CHECKING:
     from nodescout.data.cutting import Cutting
@@ -56,13 +57,18 @@ def seed_of(config: DictConfig) -> int:
     return seed
 
 
+def part_of(config: DictConfig) -> Part:
+    return Part(None if config.part == "merge" else option(config, "part", int), option(config, "parts", int))
+
+
 def is_sweep() -> bool:
     return HydraConfig.get().mode == RunMode.MULTIRUN
 
 
 def out_folder(config: DictConfig) -> Path:
-    """`out`, or this job's numbered folder inside it in a sweep."""
-    return Path(HydraConfig.get().runtime.output_dir) if is_sweep() else needed(config, "out", "a folder")
+    """`out`, or this job's numbered folder inside it in a sweep. The parts of one run share `out`."""
+    numbered = is_sweep() and not ("parts" in config and part_of(config).count > 1)
+    return Path(HydraConfig.get().runtime.output_dir) if numbered else needed(config, "out", "a folder")
 
 
 def detection_settings(config: DictConfig) -> DetectionSettings:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from nodescout.cli.config import model_and_settings, needed, option, out_folder
+from nodescout.cli.config import model_and_settings, needed, option, out_folder, part_of
 from nodescout.detection.cohort import find_cohort
-from nodescout.detection.run import detect_cohort
+from nodescout.detection.folders import result_folders
+from nodescout.detection.run import FINISHED, detect_cohort
 from nodescout.errors import require
 
 log = logging.getLogger(__name__)
@@ -19,7 +20,10 @@ def run(config: DictConfig) -> None:
         needed(config, "slide", "a slide, a folder, a glob or a CSV"),
         option(config, "mpp", float, nullable=True),
     )
-    summaries = detect_cohort(cohort, model, out, settings, results=option(config, "results", Path))
-    log.info("Results are in %s", out)
-    failed = [summary for summary in summaries if summary["status"] not in ("ok", "no_tissue")]
-    require(not failed, f"{len(failed)} of {len(summaries)} slides could not be examined.")
+    results, part = option(config, "results", Path), part_of(config)
+    summaries = detect_cohort(cohort, model, out, settings, results=results, part=part)
+    if part.finishes:
+        alone = result_folders(out, [cohort.slides[0].path])[0] / "report.html"
+        log.info("Open %s", alone if cohort.is_one_file else out / "index.html")
+    short = sum(summary["status"] not in FINISHED for summary in summaries)
+    require(not short, f"{short} of {len(summaries)} slides could not be examined in full.")

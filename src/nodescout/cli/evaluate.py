@@ -44,6 +44,7 @@ def patches(config: DictConfig, out: Path) -> dict[str, Any]:
     from nodescout.evaluation.patches import evaluate_patches
     from nodescout.models.saved import STARTER, load_model
 
+    require("url" not in config.data, "task=patches reads slides or tiles. Pass another data= than shards.")
     return evaluate_patches(
         build(config, "data"),
         load_model(option(config, "weights", Path) or STARTER),

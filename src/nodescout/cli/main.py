@@ -45,45 +45,54 @@ def main() -> None:
         sys.exit(_report(f"There is no command {command!r}. Choose from {', '.join(COMMANDS)}.", 2))
 
 
+class JobFailedError(Exception):
+    """Carries an exit status back from a job, perhaps on another machine, that has said what went wrong."""
+
+
 def run(command: str) -> None:
     """Runs a command on `sys.argv`. Bad input ends in one line; only a fault of ours shows a traceback."""
     import hydra
+
+    from nodescout.cli.arguments import check_sweep, quote_paths
+
+    def job(config: object) -> None:
+        with _reporting(command):  # Hydra goes on with a sweep's other jobs
+            import_module(f"nodescout.cli.{command}").run(config)  # after parsing, so mistakes fail at once
+
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and prints nothing itself
+    sys.argv[1:] = quote_paths(sys.argv[1:])
+    try:
+        with _reporting(command):
+            check_sweep(sys.argv[1:])
+            hydra.main(str(CONF), command, version_base="1.3")(job)()
+    except JobFailedError as failure:
+        message, status, told_by = failure.args
+        sys.exit(status if told_by == os.getpid() else _report(message, status))
+
+
+@contextmanager
+def _reporting(command: str) -> Iterator[None]:
     from hydra.errors import HydraException
     from omegaconf.errors import OmegaConfBaseException
 
-    from nodescout.cli.arguments import explain, quote_paths
+    from nodescout.cli.arguments import explain
 
     logger = logging.getLogger("nodescout")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(logging.INFO)
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs what we then report ourselves
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and prints nothing itself
-    statuses = []
-
-    @contextmanager
-    def reporting() -> Iterator[None]:
-        try:
-            yield
-        except NodeScoutError as error:
-            statuses.append(_report(str(error), 1))
-        except (HydraException, OmegaConfBaseException) as error:
-            statuses.append(_report(explain(error, CONF, command), 2))
-        except OSError as error:
-            statuses.append(
-                _report(f"{error.filename}: {error.strerror}." if error.filename else str(error), 1)
-            )
-        except KeyboardInterrupt:
-            sys.exit(_report("Interrupted.", 130))
-
-    def job(config: object) -> None:
-        with reporting():  # one bad job does not stop a sweep
-            import_module(f"nodescout.cli.{command}").run(config)  # after parsing, so mistakes fail at once
-
-    sys.argv[1:] = quote_paths(sys.argv[1:])
-    with reporting():
-        hydra.main(str(CONF), command, version_base="1.3")(job)()
-    if statuses:
-        sys.exit(max(statuses))
+    try:
+        yield
+        return
+    except NodeScoutError as error:
+        message, status = str(error), 1
+    except (HydraException, OmegaConfBaseException) as error:
+        message, status = explain(error, CONF, command), 2
+    except OSError as error:
+        message, status = f"{error.filename}: {error.strerror}." if error.filename else str(error), 1
+    except KeyboardInterrupt:
+        sys.exit(_report("Interrupted.", 130))
+    raise JobFailedError(message, _report(message, status), os.getpid())
 
 
 def _report(message: str, status: int) -> int:

@@ -4,7 +4,7 @@ import logging
 
 from omegaconf import DictConfig
 
-from nodescout.cli.config import build, cutting_for, needed
+from nodescout.cli.config import build, cutting_for, needed, part_of
 from nodescout.data.prepare import prepare
 from nodescout.errors import require
 from nodescout.training.choices import PatchModel
@@ -15,7 +15,8 @@ log = logging.getLogger(__name__)
 def run(config: DictConfig) -> None:
     choice, cache = build(config, "model"), needed(config, "cache", "a folder")
     require(isinstance(choice, PatchModel), "prepare cuts shards for patch models only. Pass another model=.")
-    prepare(build(config, "data"), cutting_for(config, choice.spec()), cache).write_manifest(
-        cache / "manifest.json"
-    )
-    log.info("The shards are listed in %s", cache / "manifest.json")
+    part = part_of(config)
+    data = prepare(build(config, "data"), cutting_for(config, choice.spec()), cache, part)
+    if part.finishes:
+        data.write_manifest(cache)
+        log.info("The shards are listed in %s", cache / "manifest.json")

@@ -5,7 +5,6 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from nodescout.cli.config import build, detection_settings, needed, option
-from nodescout.data.sources.tile_folder import TileFolder
 from nodescout.errors import require
 from nodescout.models.saved import load_model
 from nodescout.training.stage_data import StageData
@@ -13,7 +12,7 @@ from nodescout.training.stage_data import StageData
 
 def stage_data(config: DictConfig) -> StageData:
     source, settings = build(config, "data"), detection_settings(config)
-    require(not isinstance(source, TileFolder), "This step scans slides, and data=folder has only tiles.")
+    require(hasattr(source, "records"), "This step scans slides, and that data= has only patches.")
     return StageData(
         load_model(needed(config, "weights", "a trained patch model")),
         source.records(),

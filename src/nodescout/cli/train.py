@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
@@ -22,6 +23,7 @@ from nodescout.training.choices import PatchModel
 from nodescout.training.filter_run import SlideFilterModel
 from nodescout.training.fitting import Fitting
 from nodescout.training.patch_run import starting_point, train_patch_model
+from nodescout.training.ranks import launched_rank
 from nodescout.training.slide_runs import fit_grade_ensemble, fit_slide_classifier
 from nodescout.training.tracking import Run
 
@@ -47,6 +49,10 @@ def run(config: DictConfig) -> None:
     # Bad data fails here, before the run leaves any trace.
     work = _work(config, Fitting(loss, schedule, loader, settings["trainer"], seed_of(config), checkpoint))
 
+    if launched_rank():  # it only lends its device, and leaves no files
+        with TemporaryDirectory() as scratch:
+            work(Run(Path(scratch), {}))
+        return
     identity = settings["run"] = settings["run"] if goes_on else new_identity(config)
     earlier = json.loads((out / METRICS).read_bytes()) if goes_on and (out / METRICS).exists() else {}
     with tracking.run(out, identity, without_paths(settings)) as started:

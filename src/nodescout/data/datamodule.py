@@ -10,8 +10,8 @@ from pytorch_lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from nodescout.data.prepare import ShardedData
 from nodescout.data.records import TRAIN, VALID
+from nodescout.data.sharded_data import ShardedData
 from nodescout.data.shards import Sample, Shard
 from nodescout.data.streams import balanced, dealt, thinned
 from nodescout.errors import require
@@ -46,8 +46,17 @@ class ShardDataModule(LightningDataModule):
     def __init__(self, data: ShardedData, decode: Decoder, loader: Loader, seed: int) -> None:
         super().__init__()
         self.data, self.decode, self.loader, self.seed = data, decode, loader, seed
-        epoch_size = loader.epoch_size or 2 * min(data.count(TRAIN, label) for label in (0, 1))
-        self.steps = max(1, epoch_size // loader.batch_size)
+        self.epoch_size = loader.epoch_size or 2 * min(data.count(TRAIN, label) for label in (0, 1))
+
+    @property
+    def ranks(self) -> tuple[int, int]:
+        """This process's number, and how many there are."""
+        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+
+    @property
+    def steps(self) -> int:
+        """The same on every rank, whatever its shards: their streams never end."""
+        return max(1, self.epoch_size // (self.loader.batch_size * self.ranks[1]))
 
     def train_dataloader(self) -> DataLoader[Batch]:
         """Made anew each epoch from the seed and the epoch's number, so a resumed run sees the same data."""
@@ -58,16 +67,19 @@ class ShardDataModule(LightningDataModule):
 
     def _loader(self, epoch: int | None) -> DataLoader[Batch]:
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        devices = self.trainer.num_devices if self.trainer else 1
         workers = (
-            on_gpu * min(allowed_cores() - 1, 16) if self.loader.workers is None else self.loader.workers
+            on_gpu * min(max(1, allowed_cores() // devices - 1), 16)
+            if self.loader.workers is None
+            else self.loader.workers
         )
-        batches = Batches(self.data, self.decode, self.loader, self.seed, epoch, self.steps)
+        batches = Batches(self.data, self.decode, self.loader, self.seed, epoch, self.steps, *self.ranks)
         return DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=on_gpu)
 
 
 @dataclass(frozen=True)
 class Batches(IterableDataset[Batch]):
-    """One epoch, of which each worker makes its share. `epoch` None is validation."""
+    """One epoch, of which each worker of each rank makes its share. `epoch` None is validation."""
 
     data: ShardedData
     decode: Decoder
@@ -75,10 +87,14 @@ class Batches(IterableDataset[Batch]):
     seed: int
     epoch: int | None
     steps: int
+    rank: int
+    ranks: int
 
     def __iter__(self) -> Iterator[Batch]:
         info = get_worker_info()
         worker, workers = (info.id, info.num_workers) if info else (0, 1)
+        count = len(range(worker, self.steps, workers)) * self.loader.batch_size
+        worker, workers = self.rank * workers + worker, self.ranks * workers
         rng = None
         if self.epoch is None:
             samples = some_of(self.data, VALID, self.loader.valid_size, worker, workers)
@@ -89,7 +105,6 @@ class Batches(IterableDataset[Batch]):
                 for shards in (self.data.shards(TRAIN, 0), self.data.shards(TRAIN, 1), self.data.mined())
             )
             hard_share = min(self.loader.mined_share, MAX_MINED_WEIGHT * _size(mined) / _size(normal))
-            count = len(range(worker, self.steps, workers)) * self.loader.batch_size
             samples = islice(balanced(normal, tumor, mined, hard_share, rng), count)
         for batch in batched(samples, self.loader.batch_size):
             inputs, labels = zip(*(self.decode(sample, rng) for sample in batch), strict=True)

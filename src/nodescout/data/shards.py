@@ -7,13 +7,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from filelock import FileLock
+from webdataset.gopen import gopen
 from webdataset.tariterators import group_by_keys, tar_file_expander
 from webdataset.writer import TarWriter
 
 from nodescout.errors import NodeScoutError, require
-from nodescout.files import staging, write_json
+from nodescout.files import write_json
 
 FORMAT = 1
 INDEX = "index.json"
@@ -24,22 +26,28 @@ Sample = dict[str, Any]  # by extension: bytes, and under "json" the `label`, th
 
 @dataclass(frozen=True)
 class Shard:
-    path: Path
+    path: Path | str  # a str is a URL
     label: int
     samples: int
 
     def read(self) -> Iterator[Sample]:
         count = 0
         try:
-            with self.path.open("rb") as stream:  # not by URL, where `#`, `{` and `:` mean something
+            with open_stream(self.path) as stream:
                 for sample in group_by_keys(tar_file_expander([{"url": str(self.path), "stream": stream}])):
                     count += 1
                     yield sample | {"json": json.loads(sample["json"])}
-        except (tarfile.TarError, KeyError, ValueError):
+        except (OSError, tarfile.TarError, KeyError, ValueError):
             count = -1
         require(
-            count == self.samples, f"{self.path} is damaged. Delete its folder, and it will be cut again."
+            count == self.samples,
+            f"{self.path} is missing or damaged. Delete its folder, and it will be cut again.",
         )
+
+
+def open_stream(place: Path | str) -> BinaryIO:
+    """A path is never opened as a URL, where `#`, `{` and `:` mean something."""
+    return place.open("rb") if isinstance(place, Path) else gopen(place)
 
 
 @dataclass(frozen=True)
@@ -76,11 +84,17 @@ def cached_shard_set(folder: Path, samples: Callable[[], Iterable[Sample]]) -> S
     """The set in `folder`, written first unless it is already there and whole."""
     if existing := read_shard_set(folder):
         return existing
-    with staging(folder.parent) as scratch:
-        _write(scratch / folder.name, samples())
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
         if not read_shard_set(folder):  # another run may have finished it meanwhile
-            shutil.rmtree(folder, ignore_errors=True)
-            (scratch / folder.name).rename(folder)
+            draft = folder.with_name(f".{folder.name}.draft")
+            shutil.rmtree(draft, ignore_errors=True)  # of a run that was killed
+            try:
+                _write(draft, samples())
+                shutil.rmtree(folder, ignore_errors=True)
+                draft.rename(folder)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
     written = read_shard_set(folder)
     assert written is not None
     return written

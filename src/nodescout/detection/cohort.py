@@ -2,11 +2,12 @@
 
 import glob
 import logging
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from nodescout.errors import require
-from nodescout.files import PathLike
+from nodescout.files import PathLike, located
 from nodescout.slides.names import only_slides
 from nodescout.slides.patients import camelyon17_identity
 from nodescout.slides.reader import check_mpp
@@ -31,17 +32,13 @@ class Cohort:
     default_mpp: float | None = None
     is_one_file: bool = False
     lists_patients: bool = False  # else patients come from CAMELYON17's names, and have five nodes each
+    table: Path | None = None  # that listed the slides
 
     def __post_init__(self) -> None:
         if self.default_mpp is not None:
             check_mpp(self.default_mpp)
-        first: dict[str, CohortSlide] = {}
-        for slide in self.slides:
-            twin = first.setdefault(slide.path.stem.casefold(), slide)
-            require(
-                twin is slide,
-                f"{twin.path} and {slide.path} would share one result folder. Rename one, or run them apart.",
-            )
+        for path, times in Counter(located(slide.path) for slide in self.slides).items():
+            require(times == 1, f"{path} is listed {times} times. List it once.")
 
 
 def find_cohort(slides: PathLike, mpp: float | None = None) -> Cohort:
@@ -78,7 +75,7 @@ def _named(path: Path, mpp: float | None) -> CohortSlide:
 def _from_table(path: Path, default_mpp: float | None) -> Cohort:
     rows = read_slide_table(path, headerless=("slide",))
     if not any(row["patient"] for row in rows):
-        return Cohort([_named(path_in(row, "slide"), mpp_in(row)) for row in rows], default_mpp)
+        return Cohort([_named(path_in(row, "slide"), mpp_in(row)) for row in rows], default_mpp, table=path)
     slides, spellings = [], dict[str, str]()
     for row in rows:
         if not row["patient"]:
@@ -89,4 +86,4 @@ def _from_table(path: Path, default_mpp: float | None) -> Cohort:
         slides.append(
             CohortSlide(path_in(row, "slide"), mpp_in(row), patient, row["node"].casefold() or None)
         )
-    return Cohort(slides, default_mpp, lists_patients=True)
+    return Cohort(slides, default_mpp, lists_patients=True, table=path)

@@ -1,8 +1,9 @@
 """One slide, from pixels to findings."""
 
+import hashlib
 import platform
 from dataclasses import fields
-from functools import cache
+from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from nodescout.detection.interpreter import Interpreter
 from nodescout.detection.scanner import Scanner
 from nodescout.detection.settings import DetectionSettings
 from nodescout.detection.stopwatch import Stopwatch
-from nodescout.files import digest, fingerprint
+from nodescout.files import digest, fingerprint, located
 from nodescout.findings.heatmap import examined
 from nodescout.findings.lesions import Lesion, find_lesions
 from nodescout.findings.result import SlideResult
@@ -36,12 +37,18 @@ class Detector:
         self.scanner = Scanner(model, settings, earlier)
         self.interpreter = Interpreter(model, settings, self.scanner.scout)
 
-    def result_key(self, slide: Slide) -> str:
-        """Equal for two results that would be the same. The file's date tells a repaired copy apart."""
-        stages = self.model.sha256 or [self.model.spec.to_dict(), describe(list(self.model.stages.values()))]
-        return digest(
-            [self.scanner.key(slide), stages, describe(self.settings), slide.path.stat().st_mtime_ns]
-        )
+    def inputs(self, slide: Path) -> Any:
+        """All that a slide's result depends on. The file's date tells a repaired copy apart."""
+        try:
+            file = located(slide), fingerprint(slide), slide.stat().st_mtime_ns
+        except OSError:  # opening it will say why
+            file = None
+        return __version__, self._models, describe(self.settings), file
+
+    @cached_property
+    def _models(self) -> str:
+        models = filter(None, (self.model, self.scanner.scout))
+        return digest([hashlib.sha256(b"".join(model.members().values())).hexdigest() for model in models])
 
     def survey(self, slide: Slide) -> tuple[Scene, Stopwatch]:
         """The first step, which can run while another slide is scored."""
@@ -65,7 +72,7 @@ class Detector:
         tissue_cells = int(np.count_nonzero(tissue))
         summary = {
             "format": FORMAT,
-            "slide": str(slide.path.resolve()),
+            "slide": located(slide.path),
             "status": "ok" if tissue_cells else "no_tissue",
             **(verdict if tissue_cells else dict.fromkeys(verdict)),
             "tissue_mm2": tissue_cells * grid.cell_mm2,
@@ -103,7 +110,7 @@ class Detector:
             "fingerprint": identity,
             "seen_in_training": self.interpreter.has_seen(identity),
             "scan_key": self.scanner.key(slide),
-            "result_key": self.result_key(slide),
+            "patient": None,
             "weights": model.identity(),
             "scout": scout and scout.identity(),
             "method": ("scout" if scout else self.settings.sampler.name)

@@ -1,83 +1,147 @@
 """Detection as users call it: on one slide, or on a cohort."""
 
 import logging
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nodescout.detection.cohort import Cohort, find_cohort
+from nodescout.detection.cohort import Cohort, CohortSlide, find_cohort
 from nodescout.detection.detector import Detector
-from nodescout.detection.patients import patient_of, restage
+from nodescout.detection.folders import result_folders
 from nodescout.detection.settings import DetectionSettings
+from nodescout.detection.stopwatch import Stopwatch
+from nodescout.detection.tables import check_out, patient_of, write_tables
 from nodescout.errors import NodeScoutError
-from nodescout.files import PathLike
+from nodescout.files import PathLike, digest
 from nodescout.findings.result import SlideResult
-from nodescout.models.saved import Model
-from nodescout.reports.result_files import check_destination, write_failure, write_result
+from nodescout.models.saved import Model, load_model
+from nodescout.parts import WHOLE, Part
+from nodescout.publishing import is_whole
+from nodescout.reports.result_files import write_failure, write_result
+from nodescout.reports.saved_result import summary_in
+from nodescout.sampling.samples import Scene
 from nodescout.slides.reader import Slide, open_slide
 
 log = logging.getLogger(__name__)
+FINISHED = "ok", "no_tissue"
+Summary = dict[str, Any]
+Opened = tuple[Slide, tuple[Scene, Stopwatch]]
 
 
 def detect(
-    slide: Slide, model: Model, out: PathLike | None = None, settings: DetectionSettings | None = None
+    slide: Slide,
+    model: Model | None = None,
+    out: PathLike | None = None,
+    settings: DetectionSettings | None = None,
 ) -> SlideResult:
-    """Examine one open slide. With `out`, also write the result files to `out/<slide stem>/`."""
-    return _detect(Detector(model, settings or DetectionSettings()), slide, Path(out) if out else None)
+    """Examine one open slide, by default with the starter weights. With `out`, write the result files too."""
+    result = Detector(model or load_model(), settings or DetectionSettings())(slide)
+    if out:
+        write_result(result_folders(Path(out), [slide.path])[0], result, slide)
+    return result
 
 
 def detect_cohort(
     slides: PathLike | Cohort,
-    model: Model,
-    out: PathLike,
+    model: Model | None = None,
+    out: PathLike = "results",
     settings: DetectionSettings | None = None,
     mpp: float | None = None,
     results: PathLike | None = None,
-) -> list[dict[str, Any]]:
+    part: Part = WHOLE,
+) -> list[Summary]:
     """Examine a slide, folder, glob or CSV, write the results, and return each slide's summary.
 
-    One of several slides that cannot be read gets the status `failed`, and the others go on. A single
-    file raises NodeScoutError instead. Where slides belong to patients, those are staged too.
+    Slides that `out` holds finished, from the same file, weights and settings, are skipped. One of several
+    that cannot be read gets the status `failed`, and the others go on; a single file raises NodeScoutError.
     `results` is an earlier output folder, whose scores are reused where they would come out the same.
     """
-    cohort = slides if isinstance(slides, Cohort) else find_cohort(slides, mpp)
-    out = Path(out)
-    detector = Detector(model, settings or DetectionSettings(), Path(results) if results else None)
-    summaries = []
-    for number, entry in enumerate(cohort.slides, start=1):
-        folder = out / entry.path.stem
-        patient = patient_of(entry, cohort, folder)
+    cohort, out = slides if isinstance(slides, Cohort) else find_cohort(slides, mpp), Path(out)
+    check_out(out, cohort)
+    detector = Detector(
+        model or load_model(), settings or DetectionSettings(), Path(results) if results else None
+    )
+    folders = result_folders(out, [entry.path for entry in cohort.slides])
+    jobs = [Job(detector, cohort, *pair) for pair in part.of(list(zip(cohort.slides, folders, strict=True)))]
+    current = [job.current() for job in jobs]
+    if part.is_merge:
+        part.refuse_missing({n: job.entry.path.name for n, job in enumerate(jobs) if not current[n]})
+    else:
+        due = [n for n, job in enumerate(jobs) if not job.is_finished(current[n])]
+        if len(due) < len(jobs):
+            log.info("%d of %d slides are finished already.", len(jobs) - len(due), len(jobs))
+        for n, summary in zip(due, _work_through([jobs[n] for n in due]), strict=True):
+            current[n] = summary
+    if part.finishes:
+        write_tables(out, cohort, folders)
+    return [summary for summary in current if summary]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One slide of a cohort."""
+
+    detector: Detector
+    cohort: Cohort
+    entry: CohortSlide
+    folder: Path
+
+    def about(self) -> Summary:
+        """`result_key` is equal for two results that would be the same."""
+        patient = patient_of(self.entry, self.cohort, self.folder)
+        inputs = self.detector.inputs(self.entry.path), self.entry.mpp, self.cohort.default_mpp, patient
+        return {"patient": patient, "result_key": digest(inputs)}
+
+    def current(self) -> Summary | None:
+        summary = summary_in(self.folder)
+        return summary if summary and summary.get("result_key") == self.about()["result_key"] else None
+
+    def is_finished(self, current: Summary | None) -> bool:
+        return current is not None and current["status"] in FINISHED and is_whole(self.folder)
+
+    def open(self) -> Opened:
+        slide = open_slide(self.entry.path, self.entry.mpp, default_mpp=self.cohort.default_mpp)
         try:
-            with open_slide(entry.path, entry.mpp, default_mpp=cohort.default_mpp) as slide:
-                summary = _detect(detector, slide, out, patient).summary
-        except NodeScoutError as error:
-            if cohort.is_one_file:
+            return slide, self.detector.survey(slide)
+        except BaseException:
+            slide.close()
+            raise
+
+    def run(self, opening: Future[Opened]) -> Summary:
+        about, result = self.about(), None
+        try:
+            slide, surveyed = opening.result()
+            with slide:
+                result = self.detector(slide, surveyed)
+                result.summary.update(about)
+                write_result(self.folder, result, slide)
+                return result.summary
+        except (NodeScoutError, OSError, MemoryError) as error:
+            # A disk that cannot take this result will not take the next one.
+            if self.cohort.is_one_file or (result and isinstance(error, OSError)):
                 raise
-            summary = write_failure(folder, entry.path, str(error), patient)
-        log.info("[%d/%d] %s: %s", number, len(cohort.slides), entry.path.name, _in_a_line(summary))
-        summaries.append(summary)
-    restage(out, cohort, summaries)
+            return write_failure(self.folder, self.entry.path, str(error) or "Out of memory.", about)
+
+
+def _work_through(jobs: list[Job]) -> list[Summary]:
+    """The next slide is opened, and its tissue found, while this one is scored."""
+    summaries = []
+    with ThreadPoolExecutor(1) as reader:
+        openings = [reader.submit(job.open) for job in jobs[:1]]
+        for number, job in enumerate(jobs, start=1):
+            openings += [reader.submit(following.open) for following in jobs[number : number + 1]]
+            summaries.append(job.run(openings.pop(0)))
+            log.info("[%d/%d] %s: %s", number, len(jobs), job.entry.path.name, _in_a_line(summaries[-1]))
     return summaries
 
 
-def _detect(
-    detector: Detector, slide: Slide, out: Path | None, patient: dict[str, Any] | None = None
-) -> SlideResult:
-    if out:
-        check_destination(out / slide.path.stem, slide.path)
-    result = detector(slide)
-    result.summary["patient"] = patient
-    if out:
-        write_result(out / slide.path.stem, result)
-    return result
-
-
-def _in_a_line(summary: dict[str, Any]) -> str:
-    if summary["status"] != "ok":
+def _in_a_line(summary: Summary) -> str:
+    if summary["status"] in ("failed", "no_tissue"):
         return f"{summary['status']}. {summary.get('error', 'Nothing was examined.')}"
-    largest = "".join(
-        f", largest deposit {lesion['diameter_mm']:.2f} mm" for lesion in summary["lesions"][:1]
-    )
+    verdict = summary["grade"] if summary["status"] == "ok" else f"partial, {summary['grade'] or 'no grade'}"
+    largest = "".join(f", largest deposit {each['diameter_mm']:.2f} mm" for each in summary["lesions"][:1])
     return (
-        f"{summary['grade']}{largest} ({summary['points']} points, {summary['examined_fraction']:.0%} of "
-        f"the tissue examined, {sum(summary['seconds'].values()):.1f} s). {' '.join(summary['notes'])}"
+        f"{verdict}{largest} ({summary['examined_fraction']:.0%} of the tissue examined, "
+        f"{sum(summary['seconds'].values()):.1f} s). {' '.join(summary['notes'])}"
     ).strip()

@@ -1,6 +1,7 @@
 """A scout's pass over all the tissue, in large tiles."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def tile_corners(wanted: Mask) -> Iterator[tuple[int, int]]:
             yield row, column
 
 
-def _starts(wanted: Mask) -> Iterator[int]:
+def _starts(wanted: Any) -> Iterator[int]:
     covered = 0
     for place in np.flatnonzero(wanted).tolist():
         if place >= covered:

@@ -57,14 +57,18 @@ class Model:
             "starter": self.spec.starter,
         }
 
-    def save(self, path: Path) -> None:
+    def members(self) -> dict[str, bytes]:
+        """The content of its file."""
         stages = {name: asdict(stage) for name, stage in self.stages.items()}
         description = {"format": FORMAT, **self.spec.to_dict(), "stages": stages}
         members = {DESCRIPTION: json.dumps(description, indent=1).encode()}
         for network, files in self.networks.items():
             members |= {f"{network}/{name}": content for name, content in files.items()}
+        return members
+
+    def save(self, path: Path) -> None:
         with atomic(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-            for name, content in members.items():
+            for name, content in self.members().items():
                 # A bare ZipInfo carries no date, so equal models are equal files.
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
 

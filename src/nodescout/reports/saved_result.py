@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from nodescout.errors import NodeScoutError, require
+from nodescout.errors import NodeScoutError
 from nodescout.geometry import Array, Grid, Mask
 from nodescout.sampling.samples import Samples
 from nodescout.sampling.scout_map import STEP_CELLS
@@ -24,6 +24,10 @@ SUMMARY, HEATMAP, TISSUE, SAMPLES, DETECTIONS = (
 SCOUT = "scout.tif"
 
 
+class NewerFormatError(NodeScoutError):
+    """A result that is whole, and must not be mistaken for a damaged one and replaced."""
+
+
 class SavedResult:
     """A `failed` slide has a summary and nothing else."""
 
@@ -34,10 +38,10 @@ class SavedResult:
             version = int(self.summary["format"])
         except (OSError, ValueError, KeyError, TypeError):
             raise NodeScoutError(f"{folder / SUMMARY} is missing, damaged or not NodeScout's.") from None
-        require(
-            version <= FORMAT,
-            f"{folder} was written by a newer NodeScout (format {version}). Upgrade to read it.",
-        )
+        if version > FORMAT:
+            raise NewerFormatError(
+                f"{folder} was written by a newer NodeScout (format {version}). Upgrade to read it."
+            )
 
     @cached_property
     def grid(self) -> Grid:
@@ -77,6 +81,17 @@ class SavedResult:
         return NodeScoutError(
             f"{self.folder / name} cannot be read: {error}. Run detection on that slide again."
         )
+
+
+def summary_in(folder: Path) -> dict[str, Any] | None:
+    """None unless the folder holds a summary of NodeScout's that can be read."""
+    try:
+        summary = SavedResult(folder).summary
+    except NewerFormatError:
+        raise
+    except NodeScoutError:
+        return None
+    return summary if {"slide", "status"} <= summary.keys() else None
 
 
 def saved_results(folder: Path) -> list[SavedResult]:

@@ -9,8 +9,8 @@ import numpy as np
 from nodescout.data.augment import Augmentation
 from nodescout.data.datamodule import some_of
 from nodescout.data.patch_samples import decode_patch
-from nodescout.data.prepare import ShardedData
 from nodescout.data.records import TRAIN, VALID
+from nodescout.data.sharded_data import ShardedData
 from nodescout.data.shards import Sample
 from nodescout.engines.openvino_engine import OpenVinoEngine
 from nodescout.engines.scoring import score_items

@@ -77,7 +77,7 @@ class SlideFilterModel:
         shards = cut_shards(
             [(r, w.inputs(), w.samples) for r, w in groups], {"window_cells": WINDOW_CELLS}, data.cache
         )
-        shards.write_manifest(run.folder / "manifest.json")
+        shards.write_manifest(run.folder)
 
         torch.manual_seed(fitting.seed)
         module = FilterModule(fitting.loss, fitting.schedule)

@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import platform
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -15,13 +16,16 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.loggers import CSVLogger
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
+from torch.multiprocessing import ProcessRaisedException
 
 from nodescout.data.datamodule import Loader, ShardDataModule
 from nodescout.data.records import VALID
 from nodescout.errors import NodeScoutError, require
 from nodescout.models.saved import CHECKPOINT_FILE
+from nodescout.parallel import allowed_cores
 from nodescout.progress import progress
 from nodescout.training.modules import ClassifierModule, Loss
+from nodescout.training.ranks import distribution, launched_rank
 from nodescout.training.schedule import Schedule
 from nodescout.training.tracking import Run
 
@@ -48,10 +52,14 @@ class Fitting:
             options["precision"] in ("32-true", 32, "bf16-mixed"),
             "trainer.precision must be auto, 32-true or bf16-mixed.",
         )
-        require(options["devices"] == 1, "Training runs on one device. Leave trainer.devices at 1.")
+        require("strategy" not in options, "Leave trainer.strategy out. More than one device means DDP.")
+        require(
+            options.get("num_nodes", 1) == 1 or launched_rank() is not None,
+            "Several nodes need a process for each device. Start them with srun or torchrun.",
+        )
         with _quiet_lightning():
             try:
-                Trainer(**{**options, "logger": False})
+                Trainer(**{**options, **distribution(options), "logger": False})
             except (TypeError, ValueError, MisconfigurationException) as error:
                 raise NodeScoutError(f"A trainer.* setting is wrong: {error}") from None
 
@@ -74,7 +82,20 @@ class Reporter(Callback):
 
     def __init__(self, run: Run, data: ShardDataModule) -> None:
         self.run, self.data, self.bar = run, data, ExitStack()
-        self.last: dict[str, float] = {}
+        self.level = log.getEffectiveLevel()
+
+    def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
+        """Runs in each rank's process, which inherits nothing if it was spawned."""
+        _keep_freed_memory()
+        assert isinstance(module, ClassifierModule)
+        self.data.trainer = trainer
+        module.steps = self.data.steps
+        if trainer.world_size > 1:
+            _silence_lightning()
+            torch.set_num_threads(max(1, allowed_cores() // trainer.num_devices))
+            logger = logging.getLogger("nodescout")
+            logger.handlers = logger.handlers or [logging.StreamHandler()]
+            logger.setLevel(self.level if trainer.is_global_zero else logging.WARNING)
 
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
         trainer.callback_metrics.clear()  # or an epoch with no validation would repeat the last one's
@@ -86,10 +107,11 @@ class Reporter(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         self.bar.close()
-        self.last = {name: float(value) for name, value in trainer.callback_metrics.items()}
-        shown = [name for name in ("train/loss", "valid/f1", "valid/auc") if name in self.last]
-        log.info("%s: %s", self.label, ", ".join(f"{name} {self.last[name]:.3f}" for name in shown))
-        self.run.log(self.last | {"epoch": trainer.current_epoch + 1})
+        figures = _figures(trainer)
+        shown = [name for name in ("train/loss", "valid/f1", "valid/auc") if name in figures]
+        log.info("%s: %s", self.label, ", ".join(f"{name} {figures[name]:.3f}" for name in shown))
+        if trainer.is_global_zero:
+            self.run.log(figures | {"epoch": trainer.current_epoch + 1})
 
     def on_exception(self, *_: Any, **__: Any) -> None:
         self.bar.close()
@@ -100,15 +122,12 @@ def fit(module: ClassifierModule, data: ShardDataModule, fitting: Fitting, run: 
     options = fitting.trainer_options()
     if not data.data.slides(VALID):
         options["limit_val_batches"] = 0
-    _keep_freed_memory()
-    module.steps = data.steps
-    reporter = Reporter(run, data)
     checkpoint = ModelCheckpoint(
         run.folder, Path(CHECKPOINT_FILE).stem, enable_version_counter=False, save_on_train_epoch_end=True
     )
     ours: dict[str, Any] = {
         "logger": CSVLogger(run.folder, "logs"),
-        "callbacks": [reporter, checkpoint],
+        "callbacks": [Reporter(run, data), checkpoint],
         "reload_dataloaders_every_n_epochs": 1,
         "num_sanity_val_steps": 0,
         "enable_progress_bar": False,
@@ -116,26 +135,37 @@ def fit(module: ClassifierModule, data: ShardDataModule, fitting: Fitting, run: 
     }
     with _quiet_lightning():
         try:
-            Trainer(**ours | options).fit(
-                module, datamodule=data, ckpt_path=fitting.resume, weights_only=True
-            )
-        except (MisconfigurationException, NodeScoutError) as error:
-            # From a loader's worker, an error comes with the text of its traceback in front.
+            trainer = Trainer(**ours | options | distribution(options))
+            trainer.fit(module, datamodule=data, ckpt_path=fitting.resume, weights_only=True)
+        except (MisconfigurationException, NodeScoutError, ProcessRaisedException) as error:
+            if isinstance(error, ProcessRaisedException) and "NodeScoutError: " not in str(error):
+                raise
+            # From another process, an error comes with the text of its traceback in front.
             raise NodeScoutError(str(error).rpartition("NodeScoutError: ")[2].strip()) from None
         except SIGTERMException:  # Lightning would exit with status 0
             raise NodeScoutError(f"Training was stopped. Pass resume={run.folder} to go on.") from None
+    if launched_rank():
+        sys.exit()  # the first rank exports and saves
     module.cpu().eval()
-    return reporter.last
+    return _figures(trainer)
+
+
+def _figures(trainer: Trainer) -> dict[str, float]:
+    return {name: float(value) for name, value in trainer.callback_metrics.items()}
 
 
 @contextmanager
 def _quiet_lightning() -> Iterator[None]:
+    with warnings.catch_warnings():
+        _silence_lightning()
+        yield
+
+
+def _silence_lightning() -> None:
     """Its tips concern choices that are made here on purpose, such as having no workers on a CPU."""
     for name in "pytorch_lightning", "lightning_fabric":
         logging.getLogger(name).setLevel(logging.WARNING)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|torchmetrics")
-        yield
+    warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
 
 
 def _keep_freed_memory() -> None:

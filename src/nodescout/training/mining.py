@@ -10,8 +10,9 @@ from shapely import MultiPolygon
 
 from nodescout.data.cutting import Cutting
 from nodescout.data.patch_samples import encode_patch
-from nodescout.data.prepare import MINED, ShardedData
+from nodescout.data.prepare import MINED
 from nodescout.data.records import TRAIN, SlideRecord
+from nodescout.data.sharded_data import ShardedData
 from nodescout.data.shards import Sample, cached_shard_set
 from nodescout.errors import require
 from nodescout.files import digest
@@ -47,7 +48,7 @@ class Mining:
 
     def mine(self, data: StageData, cutting: Cutting, shards: ShardedData) -> int:
         """Adds a set of shards to each training slide that is exhaustively annotated. Returns the count."""
-        folders = {part.fingerprints[0]: part.shards.folder for part in shards.parts}
+        folders = {each.fingerprints[0]: each.folder for each in shards.portions if each.folder}
         records = [r for r in data.records if r.split == TRAIN and r.is_outlined and r.exhaustive]
         require(
             records, "No training slide is exhaustively annotated, so there is no false alarm to be sure of."

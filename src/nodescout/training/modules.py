@@ -7,13 +7,12 @@ import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
-from torchmetrics import MetricCollection
-from torchmetrics.classification import BinaryAUROC, BinaryF1Score
 
 from nodescout.data.datamodule import Batch
 from nodescout.data.dense_labels import UNKNOWN
 from nodescout.errors import require
 from nodescout.geometry import MPP_40X
+from nodescout.metrics.binary import patch_metrics
 from nodescout.models.filter_network import FilterNetwork
 from nodescout.models.lgm import LargeMarginGaussianMixture
 from nodescout.models.patch_network import PatchNetwork, log_odds
@@ -42,17 +41,10 @@ class ClassifierModule(LightningModule):
         self.automatic_optimization = False
         self.network = network.to(memory_format=torch.channels_last)
         self.loss, self.schedule = loss, schedule
-        self.steps = 1  # in an epoch
         self.mixture = LargeMarginGaussianMixture(loss.margin) if loss.lgm_weight else None
-        self.train_metrics, self.valid_metrics = (
-            nn.ModuleList(
-                MetricCollection(
-                    {"f1": BinaryF1Score(), "auc": BinaryAUROC()}, prefix=f"{split}/", postfix=head
-                )
-                for head in heads
-            )
-            for split in ("train", "valid")
-        )
+        self.heads = heads
+        self.steps = 1  # in an epoch
+        self.outcomes: dict[str, list[tuple[Tensor, Tensor]]] = {"train": [], "valid": []}  # scores, labels
 
     def logits(self, inputs: Tensor) -> Tensor:
         """(batch, heads, 2)."""
@@ -81,10 +73,16 @@ class ClassifierModule(LightningModule):
             optimizer.step()
         for name, value in ("train/loss", loss), ("learning_rate", rate):
             self.log(name, value, on_step=False, on_epoch=True, batch_size=len(logits))
-        self._measure(self.train_metrics, logits, batch[1])
+        self._note("train", logits, batch[1])
+        if batch_idx == self.steps - 1:
+            self._share_statistics()
+            self._measure("train")
 
     def validation_step(self, batch: Batch) -> None:
-        self._measure(self.valid_metrics, self.logits(batch[0]), batch[1])
+        self._note("valid", self.logits(batch[0]), batch[1])
+
+    def on_validation_epoch_end(self) -> None:
+        self._measure("valid")
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         optimizers = self.schedule.build([each for each in self.network.parameters() if each.requires_grad])
@@ -94,13 +92,30 @@ class ClassifierModule(LightningModule):
             )
         return optimizers
 
-    def _measure(self, metrics: nn.ModuleList, logits: Tensor, labels: Tensor) -> None:
-        probabilities = log_odds(logits.detach()).float().sigmoid()
-        require(not probabilities.isnan().any(), "Training diverged. Lower optimizer.learning_rate.")
-        for head, collection in enumerate(metrics):
-            assert isinstance(collection, MetricCollection)
-            collection.update(probabilities[:, head], labels[:, head])
-            self.log_dict(collection, on_step=False, on_epoch=True, batch_size=len(labels))
+    def _note(self, split: str, logits: Tensor, labels: Tensor) -> None:
+        scores = log_odds(logits.detach()[:, : len(self.heads)]).float().cpu()
+        require(scores.isfinite().all(), "Training diverged. Lower optimizer.learning_rate.")
+        self.outcomes[split].append((scores, labels[:, : len(self.heads)].cpu()))
+
+    def _measure(self, split: str) -> None:
+        """Over all ranks' samples, of which some ranks may have had none."""
+        by_rank = [self.outcomes[split]] * self.trainer.world_size
+        if len(by_rank) > 1:
+            torch.distributed.all_gather_object(by_rank, self.outcomes[split])
+        self.outcomes[split] = []
+        if batches := [batch for outcomes in by_rank for batch in outcomes]:
+            scores, labels = (torch.cat(column).numpy() for column in zip(*batches, strict=True))
+            logged = {f"{split}/samples": float(len(scores))}
+            for column, head in enumerate(self.heads):
+                figures = patch_metrics(labels[:, column], scores[:, column])
+                logged |= {f"{split}/{name}{head}": figures[name] or 0.0 for name in ("f1", "auc")}
+            self.log_dict(logged, on_step=False, on_epoch=True, batch_size=1)
+
+    def _share_statistics(self) -> None:
+        """Batch norm's, which each rank gathered from its own batches."""
+        for buffer in self.network.buffers():
+            if buffer.is_floating_point():
+                buffer.copy_(self.trainer.strategy.reduce(buffer.clone(), reduce_op="mean"))
 
 
 class DescribedModule(ClassifierModule):

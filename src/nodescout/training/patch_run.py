@@ -9,8 +9,8 @@ import torch
 from nodescout.data.augment import Augmentation
 from nodescout.data.datamodule import ShardDataModule
 from nodescout.data.patch_samples import decode_patch
-from nodescout.data.prepare import ShardedData
 from nodescout.data.records import TRAIN, VALID
+from nodescout.data.sharded_data import ShardedData
 from nodescout.errors import require
 from nodescout.models.patch_network import build_network
 from nodescout.models.saved import PATCH, Model
@@ -55,7 +55,7 @@ def train_patch_model(
     if mined:
         log.info("Using %d mined hard examples. Pass loader.mined_share=0 to leave them out.", mined)
     module.spec = replace(module.spec, trained_on=module.spec.trained_on | training, run=run.identity)
-    data.write_manifest(run.folder / "manifest.json")
+    data.write_manifest(run.folder)
     decode = partial(decode_patch, augment, min_tumor_share=module.spec.min_tumor_share)
     batches = ShardDataModule(data, decode, fitting.loader, fitting.seed)
     metrics = fit(module, batches, fitting, run)

@@ -1,0 +1,2 @@
+_target_: nodescout.data.sources.stored_shards.StoredShards
+url: ???

@@ -1,0 +1,53 @@
+"""A cache folder that `nodescout prepare` filled, read from wherever it was copied to."""
+
+import json
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from nodescout.data.sharded_data import MANIFEST, Portion, ShardedData
+from nodescout.data.shards import FORMAT, Shard, open_stream
+from nodescout.errors import NodeScoutError, require
+
+MUST_MATCH = "views", "label_views", "min_tumor_share", "dense"
+
+
+@dataclass(frozen=True)
+class StoredShards:
+    url: str  # a folder, a URL that WebDataset opens, or a `pipe:` command with {} for the file
+
+    def data(self, cutting: dict[str, Any]) -> ShardedData:
+        try:
+            with open_stream(self._place(MANIFEST)) as stream:
+                manifest = json.loads(stream.read())
+            require(
+                manifest["format"] <= FORMAT, f"{self.url} was cut by a newer NodeScout. Upgrade to use it."
+            )
+            portions = [
+                Portion(
+                    **{key: slide[key] for key in ("name", "split", "fingerprints", "kinds")},
+                    shards=[self._shard(**entry) for entry in slide["shards"]],
+                    mined=[self._shard(**entry) for entry in slide["mined_shards"]],
+                )
+                for slide in manifest["slides"]
+            ]
+            other = [key for key in MUST_MATCH if manifest["settings"][key] != cutting[key]]
+        except (OSError, ValueError, KeyError, TypeError):
+            raise NodeScoutError(
+                f"{self.url} gives no {MANIFEST}. Pass data.url= a copy of the cache that prepare filled."
+            ) from None
+        require(
+            not other, f"{self.url} was cut with other {' and '.join(other)}. Pass the model= it was cut for."
+        )
+        return ShardedData(portions, manifest["settings"])
+
+    def _shard(self, file: str, label: int, samples: int) -> Shard:
+        return Shard(self._place(file), label, samples)
+
+    def _place(self, file: str) -> Path | str:
+        """A slide's name is part of its shards' paths, and must stay text in a URL or a command."""
+        if self.url.startswith("pipe:"):
+            return self.url.replace("{}", shlex.quote(file))
+        return f"{self.url.rstrip('/')}/{quote(file)}" if "://" in self.url else Path(self.url, file)
