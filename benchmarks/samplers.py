@@ -4,25 +4,25 @@ import argparse
 import zlib
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
-from simulation import SimulatedClassifier, SimulatedSlide, simulate_slide
+from simulation import SimulatedClassifier, simulate_scout, simulate_slide
 
-from nodescout import AdaptiveSampler, GridSampler, HashiSampler
+from nodescout import AdaptiveSampler, GridSampler, HashiSampler, ScoutSampler
 from nodescout.findings.detections import PlainPoints
-from nodescout.findings.heatmap import linear_heatmap, to_uint8
-from nodescout.geometry import sigmoid
+from nodescout.findings.heatmap import linear_heatmap, scouted_heatmap, to_uint8
+from nodescout.geometry import Array, sigmoid
 from nodescout.metrics.binary import auc
 from nodescout.metrics.bootstrap import bootstrap_interval
 from nodescout.metrics.froc import RATES, SlideMatch, froc_curve, froc_score, match
 from nodescout.metrics.lesion_labels import label_lesions
 from nodescout.metrics.pixels import pixel_metrics
 from nodescout.parallel import allowed_cores
-from nodescout.sampling.samples import Samples
+from nodescout.sampling.samples import Samples, Scene
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,9 @@ def first_rounds(samples: Samples, rounds: int) -> Samples:
     return Samples(samples.points_px[kept], samples.scores[kept], samples.rounds[kept])
 
 
-def runs(slide: SimulatedSlide, score: SimulatedClassifier, seed: int) -> Iterator[tuple[str, Samples]]:
-    scene = slide.scene
+def runs(scene: Scene, scout: Array, score: SimulatedClassifier, seed: int) -> Iterator[tuple[str, Samples]]:
+    yield "scout", ScoutSampler()(replace(scene, scout=scout), score, seed)
+    yield "scout alone", Samples(scout=scout)
     adaptive = AdaptiveSampler()(scene, score, seed)
     yield "adaptive", adaptive
     # A shorter run of HASHI is the start of a longer one.
@@ -51,7 +52,7 @@ def runs(slide: SimulatedSlide, score: SimulatedClassifier, seed: int) -> Iterat
     for rounds in 20, 30, 40:
         yield f"HASHI, {rounds} rounds", first_rounds(hashi, rounds)
     yield "grid, 124 um", GridSampler()(scene, score, seed)
-    yield "auto", AdaptiveSampler(cover_tissue=True)(scene, score, seed)
+    yield "auto, with no scout", AdaptiveSampler(cover_tissue=True)(scene, score, seed)
 
 
 def measure(options: argparse.Namespace, annotation: Path) -> tuple[dict[str, Outcome], float | None]:
@@ -61,9 +62,13 @@ def measure(options: argparse.Namespace, annotation: Path) -> tuple[dict[str, Ou
     score = SimulatedClassifier(slide, options.auc, rng)
     grid, tissue = slide.scene.grid, slide.scene.tissue
     lesions, outcomes = label_lesions(slide.outlines, grid.mpp), {}
-    for name, samples in runs(slide, score, options.seed):
+    scout = simulate_scout(slide, options.scout_auc, options.scout_false_alarms, rng)
+    for name, samples in runs(slide.scene, scout, score, options.seed):
         probabilities = sigmoid(samples.scores.astype(float))
-        heatmap = linear_heatmap(grid, tissue, samples.points_px, probabilities)
+        if samples.scout is None:
+            heatmap = linear_heatmap(grid, tissue, samples.points_px, probabilities)
+        else:
+            heatmap, _ = scouted_heatmap(grid, tissue, samples.scout, samples.points_px, probabilities)
         found = match(lesions, PlainPoints()(heatmap, grid, probabilities, options.seed))
         outcomes[name] = Outcome(len(samples), found, *pixel_metrics(to_uint8(heatmap), slide.tumor, tissue))
     anywhere = grid.centres(*(cells[::50] for cells in np.nonzero(tissue)))
@@ -75,6 +80,8 @@ def main() -> None:
     parser.add_argument("outlines", type=Path, help="a folder of ASAP XML, drawn at 40x")
     parser.add_argument("--tissue-mm2", type=float, default=150)
     parser.add_argument("--auc", type=float, default=0.99, help="the simulated classifier's, on patches")
+    parser.add_argument("--scout-auc", type=float, default=0.96, help="the simulated scout's")
+    parser.add_argument("--scout-false-alarms", type=float, default=0.02, help="its calibration")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     annotations = sorted(options.outlines.glob("*.xml"))

@@ -10,10 +10,13 @@ from scipy.special import ndtri
 
 from nodescout.geometry import MPP_40X, Array, Grid, Mask, Points, Scores
 from nodescout.sampling.samples import Scene
+from nodescout.sampling.scout_map import STEP_CELLS, on_steps
 from nodescout.slides.outlines import rasterize
 from nodescout.slides.truth import read_truth
 
 VIEWS_UM = 124.416, 62.208  # the DMC's
+SCOUT_CELLS = 4  # the side of the square that a scout's label is about
+CORRELATION_UM = 100  # of each simulated network's errors
 COARSE = 8  # cells to a pixel of the map that shapes the tissue
 NODE_UM, RIM_UM = 1200, 150  # the scale of the tissue's shapes, and the least tissue around a lesion
 
@@ -60,23 +63,36 @@ def simulate_slide(annotation: Path, tissue_mm2: float, rng: np.random.Generator
     return SimulatedSlide(Scene(grid, tissue, overview, VIEWS_UM[0]), outlines, tumor)
 
 
-class SimulatedClassifier:
-    """The DMC's label rule, plus smooth noise that brings its AUC down to `auc`. Scores are true log-odds."""
+def dmc_labels(slide: SimulatedSlide) -> Mask:
+    """Tumour in half of either view."""
+    labels, cell_um = np.zeros(slide.tumor.shape, bool), slide.scene.grid.cell_um
+    for side_um in VIEWS_UM:
+        # A view centred on a cell takes half of the cells at its rim.
+        weights = np.convolve(np.ones(round(side_um / cell_um)), [0.5, 0.5]) * cell_um / side_um
+        labels |= cv2.sepFilter2D(slide.tumor * np.uint8(200), -1, weights, weights) >= 100
+    return labels
 
-    def __init__(
-        self, slide: SimulatedSlide, auc: float, rng: np.random.Generator, correlation_um: float = 100
-    ) -> None:
-        self.grid = grid = slide.scene.grid
-        self.labels = np.zeros(grid.shape, bool)
-        for side_um in VIEWS_UM:
-            # A view centred on a cell takes half of the cells at its rim.
-            weights = np.convolve(np.ones(round(side_um / grid.cell_um)), [0.5, 0.5]) * grid.cell_um / side_um
-            self.labels |= cv2.sepFilter2D(slide.tumor * np.uint8(200), -1, weights, weights) >= 100
-        self.separation = 2**0.5 * ndtri(auc)
-        self.noise = smooth_noise(grid.shape, correlation_um / grid.cell_um, rng)
+
+def true_log_odds(labels: Mask, auc: float, cell_um: float, rng: np.random.Generator) -> Array:
+    """Labels plus smooth noise that brings the AUC down to `auc`, as log-odds for even classes."""
+    separation = float(2**0.5 * ndtri(auc))
+    noise = smooth_noise(labels.shape, CORRELATION_UM / cell_um, rng)
+    return separation * (separation * (labels - np.float32(0.5)) + noise)
+
+
+class SimulatedClassifier:
+    def __init__(self, slide: SimulatedSlide, auc: float, rng: np.random.Generator) -> None:
+        self.grid, self.labels = slide.scene.grid, dmc_labels(slide)
+        self.scores = true_log_odds(self.labels, auc, self.grid.cell_um, rng)
 
     def __call__(self, points_px: Points) -> Scores:
-        cells = self.grid.cells(points_px)
-        return (self.separation * (self.separation * (self.labels[cells] - 0.5) + self.noise[cells])).astype(
-            np.float32
-        )
+        return self.scores[self.grid.cells(points_px)]
+
+
+def simulate_scout(slide: SimulatedSlide, auc: float, false_alarm_rate: float, rng: np.random.Generator) -> Array:
+    """A scout's map, with its label rule and its calibration, and noise of its own."""
+    square = np.ones((SCOUT_CELLS,) * 2, np.uint8)
+    labels = cv2.dilate(slide.tumor.view(np.uint8), square, anchor=(1, 1))[::STEP_CELLS, ::STEP_CELLS] > 0
+    scores = true_log_odds(labels, auc, STEP_CELLS * slide.scene.grid.cell_um, rng)
+    scores -= np.quantile(scores[~labels][::7], 1 - false_alarm_rate)
+    return np.where(on_steps(slide.scene.tissue), scores, np.nan)
