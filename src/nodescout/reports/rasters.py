@@ -1,0 +1,60 @@
+"""Cropping, shrinking and colouring a slide's maps, at a cost that suits a whole frame."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from nodescout.findings.result import SlideResult
+from nodescout.geometry import Array, Pixels
+
+
+class Box(NamedTuple):
+    """A rectangle of grid cells."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+
+    def of(self, image: Array) -> Array:
+        """The part of a map that lies inside."""
+        left, top, width, height = map(int, self)
+        return image[max(0, top) : top + height, max(0, left) : left + width]
+
+
+def tissue_box(result: SlideResult) -> Box:
+    """Around the tissue, read or not, with a margin. The whole frame if there is none."""
+    rows, columns = result.grid.shape
+    left, top, width, height = cv2.boundingRect((result.tissue | result.unread).view(np.uint8))
+    if not width:
+        return Box(0, 0, columns, rows)
+    margin = max(width, height) // 30
+    right, bottom = min(columns, left + width + margin), min(rows, top + height + margin)
+    left, top = max(0, left - margin), max(0, top - margin)
+    return Box(left, top, right - left, bottom - top)
+
+
+def halved(pixels: Pixels) -> Pixels:
+    """The mean of each 2 x 2 block, which OpenCV does many times faster than other ratios."""
+    height, width = (max(1, side // 2) for side in pixels.shape[:2])
+    even = pixels[: 2 * height, : 2 * width]
+    return np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def pooled(image: Array, step: int) -> Array:
+    """The maximum of each `step` x `step` block, so that a lesion of one cell stays in sight."""
+    for _ in ("rows", "columns"):
+        highest = image[::step].copy("K")
+        for offset in range(1, step):
+            part = image[offset::step]
+            np.maximum(highest[: len(part)], part, out=highest[: len(part)])
+        image = highest.T
+    return np.ascontiguousarray(image)
+
+
+def viridis(levels: Array) -> Pixels:
+    """Its lightness rises steadily, so it reads the same with any colour vision."""
+    return np.asarray(
+        cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS), cv2.COLOR_BGR2RGB), np.uint8
+    )
