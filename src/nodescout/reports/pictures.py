@@ -1,0 +1,88 @@
+"""Images to embed in a page. Each knows its place on the grid, and keeps within a number of bytes."""
+
+import base64
+import io
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import simplejpeg
+from PIL import Image
+
+from nodescout.errors import NodeScoutError
+from nodescout.findings.heatmap import to_uint8
+from nodescout.geometry import Array, Pixels
+from nodescout.reports.rasters import Box, halved, pooled
+from nodescout.slides.reader import Slide
+from nodescout.slides.source import GLASS
+
+JPEG_QUALITIES = 82, 60
+OVERLAY_PIXELS = 6_000_000
+MAX_READ_PIXELS = 20_000_000  # of the slide's file, for one picture
+
+
+@dataclass(frozen=True)
+class Picture:
+    uri: str
+    box: Box
+
+
+def photograph(pixels: Pixels, box: Box, max_pixels: int, max_bytes: int) -> Picture:
+    """A JPEG of pixels that fill the box."""
+    while True:
+        height, width = pixels.shape[:2]
+        for quality in JPEG_QUALITIES if height * width <= max_pixels else ():
+            data = simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, colorsubsampling="420")
+            if len(data) <= max_bytes:
+                return Picture(_uri("jpeg", data), box)
+        pixels = halved(pixels)
+        # Halving drops an odd row or column.
+        kept_x, kept_y = min(1, 2 * pixels.shape[1] / width), min(1, 2 * pixels.shape[0] / height)
+        box = box._replace(width=box.width * kept_x, height=box.height * kept_y)
+
+
+def overlay(values: Array, box: Box, colours: Array, max_bytes: int) -> Picture:
+    """A PNG of a map's part in the box. The RGBA `colours` share the range from 0 to 1 evenly."""
+    values = box.of(values)
+    step = math.ceil(math.sqrt(values.size / OVERLAY_PIXELS))
+    values = pooled(values, step)
+    levels = values.view(np.uint8) if values.dtype == bool else to_uint8(values) // (256 // len(colours))
+    while True:
+        image, file = Image.fromarray(levels), io.BytesIO()
+        image.putpalette(colours.tobytes(), "RGBA")
+        image.save(file, "png", compress_level=1)
+        if file.tell() <= max_bytes:
+            placed = box._replace(width=image.width * step, height=image.height * step)
+            return Picture(_uri("png", file.getvalue()), placed)
+        levels, step = pooled(levels, 2), 2 * step
+
+
+def closer_look(slide: Slide, overview: Pixels, box: Box, px_per_cell: int) -> tuple[Pixels, bool]:
+    """The box's pixels, and whether they are as fine as was asked. Past the frame there is glass.
+
+    The overview stands in where the file is damaged, or has no level that is quick to read.
+    """
+    inside, fine = box.of(overview), px_per_cell == 1
+    left, top, (rows, columns) = max(0, int(box.left)), max(0, int(box.top)), inside.shape[:2]
+    finest = slide.grid.cell_px
+    offered = (finest / level.downsample for level in slide.source.levels)
+    read_px_per_cell = min((px for px in offered if px >= 0.95 * px_per_cell), default=finest)
+    if not fine and rows * columns * read_px_per_cell**2 <= MAX_READ_PIXELS:
+        with suppress(NodeScoutError):
+            inside, fine = slide.read_cells(top, left, rows, columns, px_per_cell), True
+    before = np.array([top - box.top, left - box.left], int)
+    after = np.array([box.height - rows, box.width - columns], int) - before
+    if before.any() or after.any():
+        margins = np.column_stack([before, after]) * (px_per_cell if fine else 1)
+        inside = np.pad(inside, [*margins.tolist(), (0, 0)], constant_values=GLASS)
+    return inside, fine
+
+
+def finest_within(side_px: float, side_cells: float, slide: Slide) -> int:
+    """Pixels per cell: a power of two, as a pyramid's levels are, and no finer than the scan."""
+    return 2 ** int(math.log2(max(1, min(side_px / side_cells, 1.1 * slide.grid.cell_px))))
+
+
+def _uri(kind: str, data: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"

@@ -1,0 +1,86 @@
+"""Results made without a model, and a browser to look at their pages."""
+
+import os
+import shutil
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+
+import cv2
+import numpy as np
+from playwright.sync_api import sync_playwright
+
+from nodescout.findings.detections import PlainPoints
+from nodescout.findings.lesions import find_lesions
+from nodescout.findings.result import SlideResult
+from nodescout.sampling.samples import Samples
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+# Without these, Chromium itself calls its maker at every start.
+QUIET = (
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"),
+)
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        as_root = hasattr(os, "geteuid") and os.geteuid() == 0
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET, chromium_sandbox=not as_root)
+
+
+def summary_of(name="a.tif", grade="negative", probability=0.02, **changes):
+    return {
+        "slide": f"/archive/Jane Doe/{name}",
+        "status": "ok",
+        "grade": grade,
+        "tumor_probability": probability,
+        "tissue_mm2": 1.0,
+        "tumor_mm2": 0.0,
+        "unread_mm2": 0.0,
+        "examined_fraction": 1.0,
+        "notes": [],
+        "lesions": [],
+    } | changes
+
+
+def result_of(slide, heatmap, /, tissue=None, unread=None, points=0, **changes):
+    """What detection would make of this heatmap. `points` are sampled in three rounds."""
+    grid, heatmap = slide.grid, heatmap.astype(np.float32)
+    tissue = np.ones(grid.shape, bool) if tissue is None else tissue
+    unread = np.zeros(grid.shape, bool) if unread is None else unread
+    cells = np.random.default_rng(0).permutation(np.argwhere(tissue))[:points].T
+    samples = Samples(
+        grid.centres(*cells), np.zeros(points, np.float32), 1 + np.arange(points) * 3 // max(1, points)
+    )
+    lesions = find_lesions(heatmap, grid)
+    summary = summary_of(
+        slide.path.name,
+        lesions[0].grade if lesions else "negative",
+        float(heatmap.max()),
+        tissue_mm2=tissue.sum() * grid.cell_mm2,
+        tumor_mm2=sum(lesion.area_mm2 for lesion in lesions),
+        unread_mm2=unread.sum() * grid.cell_mm2,
+        lesions=[asdict(replace(lesion, outline=None)) for lesion in lesions],
+    )
+    found = PlainPoints()(heatmap, grid, heatmap[*cells], 0)
+    return SlideResult(
+        summary | changes,
+        grid,
+        slide.overview(),
+        tissue,
+        unread,
+        samples,
+        heatmap[*cells],
+        heatmap,
+        lesions,
+        found,
+    )
+
+
+def discs(shape, *marks):
+    """A heatmap of (column, row, radius, probability) discs."""
+    heatmap = np.zeros(shape, np.float32)
+    for column, row, radius, probability in marks:
+        cv2.circle(heatmap, (column, row), radius, probability, -1)
+    return heatmap
