@@ -28,4 +28,4 @@ demo: demo/run/model.nodescout
 	$(BIN)/python detect.py slide=demo/slides/test weights=demo/run out=demo/results
 	$(BIN)/python evaluate.py task=camelyon16 predictions=demo/results annotations=demo/slides/test \
 		reference=demo/slides/test/reference.csv out=demo/evaluation
-	@echo "These figures are on synthetic slides. Open demo/results/demo_201/overview.png"
+	@echo "These figures are on synthetic slides. Open demo/results/demo_201/report.html"

@@ -89,7 +89,9 @@ class SimulatedClassifier:
         return self.scores[self.grid.cells(points_px)]
 
 
-def simulate_scout(slide: SimulatedSlide, auc: float, false_alarm_rate: float, rng: np.random.Generator) -> Array:
+def simulate_scout(
+    slide: SimulatedSlide, auc: float, false_alarm_rate: float, rng: np.random.Generator
+) -> Array:
     """A scout's map, with its label rule and its calibration, and noise of its own."""
     square = np.ones((SCOUT_CELLS,) * 2, np.uint8)
     labels = cv2.dilate(slide.tumor.view(np.uint8), square, anchor=(1, 1))[::STEP_CELLS, ::STEP_CELLS] > 0

@@ -38,6 +38,9 @@ trainer:  # Lightning's; add others with +trainer.NAME=
   precision: auto
 
 hydra:
+  callbacks:
+    count_jobs:
+      _target_: nodescout.cli.sweeps.CountJobs
   help:
     header: |
       Train a patch model, or fit a later stage to one.

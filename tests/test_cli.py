@@ -22,6 +22,7 @@ REQUIRED = {
     "data=camelyon17": ["data.root=x"],
     "data=shards": ["data.url=x"],
     "experiment=starter_scout": ["data.root=x"],
+    "experiment=starter_dmc": ["data.root=x"],
     "data=csv": ["data.path=x"],
     "data=folder": ["data.root=x", "data.mpp=1"],
 }

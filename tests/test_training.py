@@ -205,6 +205,8 @@ def test_a_sweep_gives_separate_finished_runs_in_one_group_and_one_table(trained
     assert [bool(row["pixel_auc"]) for row in rows] == [False, False, False, True]
     assert float(rows[3]["pixel_auc"]) == round(read_json(job / "e/metrics.json")["pixel_auc"], 4)
     assert Image.open(tmp_path / "table/comparison.png").width > 500
+    shutil.rmtree(root / "sweep/1")
+    assert command("evaluate", "task=compare", f"runs={root / 'sweep'}", f"out={tmp_path / 'gap'}") == 1
 
 
 def test_the_dashboard_plots_only_what_runs_log(trained):

@@ -6,13 +6,10 @@ from pathlib import Path
 
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue
-
-from nodescout.errors import require
 
 PATH_KEYS = frozenset(
     {
@@ -44,14 +41,6 @@ def quote_paths(arguments: list[str]) -> list[str]:
             argument = f"{key}={','.join(map(_quoted, paths))}"
         quoted.append(argument)
     return quoted
-
-
-def check_sweep(arguments: list[str]) -> None:
-    """Parts share one output folder, so they must agree in all else."""
-    if any(argument.startswith("parts=") for argument in arguments):
-        overrides = OverridesParser.create().parse_overrides([each for each in arguments if "=" in each])
-        swept = {override.key_or_group for override in overrides if override.is_sweep_override()}
-        require(swept <= {"part"}, "With parts=, only part= can be swept. Run the other values one by one.")
 
 
 def explain(error: Exception, conf: Path, command: str) -> str:

@@ -10,6 +10,8 @@ from nodescout.detection.cohort import find_cohort
 from nodescout.detection.folders import result_folders
 from nodescout.detection.run import FINISHED, detect_cohort
 from nodescout.errors import require
+from nodescout.reports.cohort_page import INDEX
+from nodescout.reports.result_files import REPORT
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +25,7 @@ def run(config: DictConfig) -> None:
     results, part = option(config, "results", Path), part_of(config)
     summaries = detect_cohort(cohort, model, out, settings, results=results, part=part)
     if part.finishes:
-        alone = result_folders(out, [cohort.slides[0].path])[0] / "report.html"
-        log.info("Open %s", alone if cohort.is_one_file else out / "index.html")
+        alone = result_folders(out, [cohort.slides[0].path])[0] / REPORT
+        log.info("Open %s", alone if cohort.is_one_file else out / INDEX)
     short = sum(summary["status"] not in FINISHED for summary in summaries)
     require(not short, f"{short} of {len(summaries)} slides could not be examined in full.")

@@ -53,7 +53,8 @@ def run(command: str) -> None:
     """Runs a command on `sys.argv`. Bad input ends in one line; only a fault of ours shows a traceback."""
     import hydra
 
-    from nodescout.cli.arguments import check_sweep, quote_paths
+    from nodescout.cli.arguments import quote_paths
+    from nodescout.cli.sweeps import check_parts
 
     def job(config: object) -> None:
         with _reporting(command):  # Hydra goes on with a sweep's other jobs
@@ -63,7 +64,7 @@ def run(command: str) -> None:
     sys.argv[1:] = quote_paths(sys.argv[1:])
     try:
         with _reporting(command):
-            check_sweep(sys.argv[1:])
+            check_parts(sys.argv[1:])
             hydra.main(str(CONF), command, version_base="1.3")(job)()
     except JobFailedError as failure:
         message, status, told_by = failure.args

@@ -20,6 +20,7 @@ from nodescout.parts import WHOLE, Part
 from nodescout.publishing import is_whole
 from nodescout.reports.result_files import write_failure, write_result
 from nodescout.reports.saved_result import summary_in
+from nodescout.reports.wording import headline, notes, shortfall
 from nodescout.sampling.samples import Scene
 from nodescout.slides.reader import Slide, open_slide
 
@@ -137,11 +138,9 @@ def _work_through(jobs: list[Job]) -> list[Summary]:
 
 
 def _in_a_line(summary: Summary) -> str:
-    if summary["status"] in ("failed", "no_tissue"):
-        return f"{summary['status']}. {summary.get('error', 'Nothing was examined.')}"
-    verdict = summary["grade"] if summary["status"] == "ok" else f"partial, {summary['grade'] or 'no grade'}"
-    largest = "".join(f", largest deposit {each['diameter_mm']:.2f} mm" for each in summary["lesions"][:1])
-    return (
-        f"{verdict}{largest} ({summary['examined_fraction']:.0%} of the tissue examined, "
-        f"{sum(summary['seconds'].values()):.1f} s). {' '.join(summary['notes'])}"
-    ).strip()
+    largest = "".join(
+        f", largest deposit {each['diameter_mm']:.2f} mm" for each in summary.get("lesions", [])[:1]
+    )
+    seconds = f" ({sum(summary['seconds'].values()):.1f} s)" if "seconds" in summary else ""
+    remarks = summary.get("error") or shortfall(summary), *notes(summary)
+    return " ".join(filter(None, (f"{headline(summary)}{largest}{seconds}.", *remarks)))

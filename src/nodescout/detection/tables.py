@@ -7,10 +7,11 @@ from nodescout.detection.cohort import Cohort, CohortSlide
 from nodescout.errors import require
 from nodescout.findings.staging import GradedSlide, stage_patients
 from nodescout.publishing import publishing
+from nodescout.reports.cohort_page import COHORT, write_cohort_pages
 from nodescout.reports.patients import PATIENTS, SUBMISSION, write_patients
 from nodescout.reports.saved_result import SUMMARY, summary_in
 
-TABLES = PATIENTS, SUBMISSION, "cohort.csv"
+TABLES = PATIENTS, SUBMISSION, COHORT
 
 
 def check_out(out: Path, cohort: Cohort) -> None:
@@ -58,3 +59,4 @@ def write_tables(out: Path, cohort: Cohort, folders: list[Path]) -> None:
             patients += stage_patients(graded, expect_five_nodes=not listed)
         if patients:
             write_patients(draft, slides, patients)
+        write_cohort_pages(draft, summaries, patients)

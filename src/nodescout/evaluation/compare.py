@@ -12,6 +12,7 @@ from nodescout.tables import write_table
 
 log = logging.getLogger(__name__)
 
+SWEEP = "sweep.json"  # how many jobs a sweep began with
 OF_TRAINING = "train/f1", "valid/f1", "valid/auc", "valid/f1_20x", "valid/f1_40x", "exported/auc"
 OF_EVALUATION = (
     *("f1_normal", "f1", "f1_mean", "auc"),
@@ -39,6 +40,12 @@ def compare_runs(runs: PathLike, out: PathLike) -> str:
         path.parent.relative_to(runs).as_posix(): _read(path) for path in sorted(runs.rglob("metrics.json"))
     }
     require(files, f"{runs} holds no metrics.json. Pass runs= the folder of a sweep, or one above it.")
+    for plan in runs.rglob(SWEEP):
+        jobs = [plan.with_name(str(number)) for number in range(json.loads(plan.read_bytes())["jobs"])]
+        missing = ", ".join(job.name for job in jobs if not (job / "metrics.json").exists())
+        require(
+            not missing, f"Job(s) {missing} of {plan.parent} did not finish. Resume them, or run them again."
+        )
     for checkpoint in runs.rglob("last.ckpt"):
         if not checkpoint.with_name("metrics.json").exists():
             log.warning("%s did not finish, and is left out.", checkpoint.parent)

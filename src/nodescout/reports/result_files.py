@@ -16,6 +16,7 @@ from nodescout.geometry import Array, Grid
 from nodescout.parallel import thread_map
 from nodescout.publishing import publishing
 from nodescout.reports.overview import write_overview
+from nodescout.reports.report import write_report
 from nodescout.reports.saved_result import (
     DETECTIONS,
     FORMAT,
@@ -29,6 +30,7 @@ from nodescout.reports.saved_result import (
 from nodescout.slides.reader import Slide
 from nodescout.tables import write_table
 
+REPORT = "report.html"
 TILE_PX = 256
 
 
@@ -42,7 +44,10 @@ def write_result(folder: Path, result: SlideResult, slide: Slide | None = None) 
             partial(_write_points, draft, result),
         ]
         if slide:
-            jobs += [partial(write_overview, draft / "overview.png", result)]
+            jobs += [
+                partial(write_overview, draft / "overview.png", result),
+                partial(write_report, draft / REPORT, result, slide),
+            ]
         list(thread_map(lambda job: job(), jobs[::-1]))
         result.summary["seconds"]["writing"] = time.perf_counter() - start
         write_json(draft / SUMMARY, result.summary)
