@@ -1,2 +1,3 @@
 _target_: nodescout.slides.tissue.StainedTissue
-min_stain: 12  # lower keeps paler tissue
+min_stain: 12  # lower keeps paler specks and strands
+faint_stain: 4  # for wide sheets of fat or faded tissue; 12 leaves out thin-walled fat, and faded tumour too

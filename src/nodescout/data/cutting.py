@@ -124,7 +124,9 @@ class SlidePatches:
         rng = np.random.default_rng(int(record.fingerprint, 16))
         with record.open() as slide:
             tumor = record.truth(slide.grid)
-            points, kinds = cutting.points.draw(slide.grid, cutting.tissue(slide.overview()), tumor, rng)
+            points, kinds = cutting.points.draw(
+                slide.grid, cutting.tissue(slide, slide.overview()), tumor, rng
+            )
             labels = cutting.view_labels(slide.grid, tumor, points)
             kept = cutting.points.kept(
                 np.asarray(labels.any(axis=1)), not tumor.is_empty, record.exhaustive, rng

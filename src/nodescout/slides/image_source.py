@@ -7,8 +7,9 @@ from PIL import Image, UnidentifiedImageError
 
 from nodescout.errors import NodeScoutError, require
 from nodescout.geometry import Pixels
+from nodescout.slides.checks import BRIGHTFIELD_ONLY
 from nodescout.slides.openslide_source import on_glass
-from nodescout.slides.source import Level
+from nodescout.slides.source import Box, Gap, Level
 
 
 class ImageSource:
@@ -16,7 +17,7 @@ class ImageSource:
         image = open_image(path)
         require(
             image.mode in ("RGB", "RGBA", "P"),
-            f"{path} is not a colour image (its mode is {image.mode}). NodeScout reads brightfield H&E.",
+            f"{path} is not an RGB image (its mode is {image.mode}). {BRIGHTFIELD_ONLY}",
         )
         self.pixels = (
             on_glass(image.convert("RGBA"))
@@ -25,8 +26,8 @@ class ImageSource:
         )
         self.levels = [Level(*image.size, 1.0)]
 
-    def read(self, level: int, left: int, top: int, width: int, height: int) -> Pixels:
-        return self.pixels[top : top + height, left : left + width]
+    def read(self, level: int, box: Box) -> tuple[Pixels, list[Gap]]:
+        return self.pixels[box.window], []
 
     def close(self) -> None:
         """The file was closed once it was decoded."""
@@ -40,11 +41,12 @@ def open_image(path: Path) -> Image.Image:
             return image
     except UnidentifiedImageError:
         raise NodeScoutError(
-            f"{path} is not a slide or an image that can be read: damaged, or another kind of file."
+            f"{path} is not a slide or an image that can be read. It is damaged or another kind of file: "
+            "copy it again, or convert it to a tiled pyramidal TIFF."
         ) from None
     except Image.DecompressionBombError:
         raise NodeScoutError(
             f"{path} is too large for a plain image. Save it as a tiled pyramidal TIFF."
         ) from None
     except (OSError, SyntaxError, ValueError) as error:
-        raise NodeScoutError(f"{path} cannot be read: {error}.") from None
+        raise NodeScoutError(f"{path} cannot be read: {error}. Copy or save it again.") from None

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import copy
+import os
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -12,29 +15,60 @@ import openslide
 
 from nodescout.errors import NodeScoutError, require
 from nodescout.files import PathLike
-from nodescout.geometry import Array, Grid, Pixels, Points, View
+from nodescout.geometry import Array, Grid, Mask, Pixels, Points, View
 from nodescout.parallel import thread_map
+from nodescout.slides.checks import (
+    check_brightfield,
+    check_last_tiles,
+    check_size,
+    check_thumbnail,
+    checked_pages,
+)
 from nodescout.slides.image_source import ImageSource
+from nodescout.slides.losses import Losses, cells_under
 from nodescout.slides.openslide_source import OpenSlideSource
-from nodescout.slides.source import PixelSource
+from nodescout.slides.resolution import check_mpp, choose_mpp
+from nodescout.slides.source import GLASS, UNSCANNED, Box, Gap, PixelSource
 from nodescout.slides.tiff_source import TiffSource
 
 MPP_TOLERANCE = 1.05  # a level this much coarser than a view still serves it
-SCANNER_MPP = (0.1, 2.1)  # recorded resolutions that are believed: about 100x to 5x
-GIVEN_MPP = (0.05, 16.0)
-MPP_DISAGREEMENT = 0.1
 BLOCK_PX = 2048
 BAND_PX, STRIP_PX = 512, 32_768
+BACKGROUND_UM = 32  # pure black this wide is no nucleus
 
 
 class Slide:
-    """An open slide or region. Threads may share it. Use `open_slide` to get one."""
+    """An open slide or region. Threads may share it, and processes may fork or pickle it.
 
-    def __init__(self, path: Path, source: PixelSource, mpp: float) -> None:
-        self.path, self.source, self.mpp = path, source, mpp
+    Use `open_slide` to get one.
+    """
+
+    def __init__(self, path: Path, source: PixelSource, mpp: float, tolerant: bool = False) -> None:
+        self.path, self.levels, self.mpp, self.tolerant = path, source.levels, mpp, tolerant
         self.width_px, self.height_px = source.levels[0].width_px, source.levels[0].height_px
         self.grid = Grid(self.width_px, self.height_px, mpp)
+        self.bounds_px = 0, 0  # where the scanned area starts in the frame: QuPath's origin
         self.notes: list[str] = []  # what a reader of its results should know
+        self.losses = Losses()
+        # A tissue finder sets these two.
+        self.inked: Mask | None = None  # tissue under pen marks
+        self.region: Mask | None = None  # all that the user wants examined
+        self._overview: Pixels | None = None
+        # By process. A fork never uses or closes its parent's, whose locks a lost thread may hold.
+        self._sources = {os.getpid(): source}
+
+    @property
+    def source(self) -> PixelSource:
+        process = os.getpid()
+        if process not in self._sources:
+            self._sources.setdefault(process, copy.copy(next(iter(self._sources.values()))))
+        return self._sources[process]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_sources": self.source, "_overview": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state | {"_sources": {os.getpid(): state["_sources"]}}
 
     def read_views(self, points_px: Points, views: Sequence[View], threads: int | None = None) -> Pixels:
         """RGB of shape (points, views, size, size, 3). Past the frame's edge, the image is mirrored."""
@@ -57,59 +91,110 @@ class Slide:
         return pixels
 
     def overview(self) -> Pixels:
-        """The whole slide at one pixel per grid cell."""
+        """The whole slide at one pixel per grid cell. Black stays black here, since it may be ink."""
         rows, columns = self.grid.shape
-        downsample = self.source.levels[self._level_for(self.grid.cell_um)].downsample
-        step = max(1, int(BLOCK_PX * downsample / self.grid.cell_px))
-        picture = np.empty((rows, columns, 3), np.uint8)
-
-        def fill(corner: tuple[int, int]) -> None:
-            row, column = corner
-            block = picture[row : row + step, column : column + step]
-            block[:] = self.read_cells(row, column, *block.shape[:2])
-
-        list(thread_map(fill, [(r, c) for r in range(0, rows, step) for c in range(0, columns, step)]))
+        picture, level = np.empty((rows, columns, 3), np.uint8), self._level_for_cells(1)
+        list(thread_map(partial(self._paint, picture, level), self._blocks(level, Box(0, 0, columns, rows))))
+        check_brightfield(self.path, picture)
+        self._overview = picture
         return picture
 
     def read_cells(self, row: int, column: int, rows: int, columns: int, px_per_cell: int = 1) -> Pixels:
         """A rectangle of grid cells. It may overhang the frame, where the image is mirrored."""
-        level = self._level_for(self.grid.cell_um / px_per_cell)
-        scale = self.grid.cell_px / self.source.levels[level].downsample
-        box = (int(np.floor(cells * scale + 0.5)) for cells in (column, row, columns, rows))
-        return _resize(self._region(level, *box), columns * px_per_cell, rows * px_per_cell)
+        mpp = self.grid.cell_um / px_per_cell
+        level = self._level_for_cells(px_per_cell)
+        box = self._pixels_of(level, Box(column, row, columns, rows))
+        return _black_as_glass(
+            _resize(self._read(level, box), columns * px_per_cell, rows * px_per_cell), mpp
+        )
+
+    def unread(self, tissue: Mask) -> Mask:
+        """The cells that hold tissue, or may, and that ink or a tile met so far kept from being seen."""
+        if self.losses.omitted and self._overview is None:
+            self.overview()
+        lost = self.losses.cells(tissue, self._overview)
+        if self.inked is not None:
+            lost |= self.inked
+        return lost if self.region is None else lost & self.region
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def _view(self, x: float, y: float, view: View) -> Pixels:
         level = self._level_for(view.mpp)
-        downsample = self.source.levels[level].downsample
+        downsample = self.levels[level].downsample
         side = max(1, round(view.side_um / (self.mpp * downsample)))
-        left, top = round(x / downsample - side / 2), round(y / downsample - side / 2)
-        return _resize(self._region(level, left, top, side, side), view.size_px, view.size_px)
+        box = Box(round(x / downsample - side / 2), round(y / downsample - side / 2), side, side)
+        return _black_as_glass(_resize(self._read(level, box), view.size_px, view.size_px), view.mpp)
+
+    def _paint(self, picture: Pixels, level: int, cells: Box) -> None:
+        """A block of the overview. What lies under a corrupt tile comes from the next finer level."""
+        pixels, gaps = self._region(level, self._pixels_of(level, cells))
+        picture[cells.window] = _resize(pixels, cells.width, cells.height)
+        for gap in gaps:
+            if gap.error is not None:
+                lost = cells_under(gap.box, self._cell_px(level)).within(cells)
+                if level == 0:
+                    self.losses.unknown.add(lost)
+                elif lost.width and lost.height:
+                    for block in self._blocks(level - 1, lost):
+                        self._paint(picture, level - 1, block)
+
+    def _blocks(self, level: int, cells: Box) -> list[Box]:
+        step = max(1, int(BLOCK_PX / self._cell_px(level)))
+        return [block.within(cells) for block in cells.tiles(step, step)]
+
+    def _cell_px(self, level: int) -> float:
+        return self.grid.cell_px / self.levels[level].downsample
+
+    def _pixels_of(self, level: int, cells: Box) -> Box:
+        left, top, width, height = (int(np.floor(count * self._cell_px(level) + 0.5)) for count in cells)
+        return Box(left, top, max(1, width), max(1, height))
 
     def _level_for(self, mpp: float) -> int:
         """The coarsest level that has the detail."""
-        enough = [self.mpp * level.downsample <= mpp * MPP_TOLERANCE for level in self.source.levels]
+        enough = [self.mpp * level.downsample <= mpp * MPP_TOLERANCE for level in self.levels]
         return max(0, sum(enough) - 1)
 
-    def _region(self, index: int, left: int, top: int, width: int, height: int) -> Pixels:
-        level = self.source.levels[index]
+    def _level_for_cells(self, px_per_cell: int) -> int:
+        """Cells are cut at whole pixels, so a level is not shrunk until that would shift them much."""
+        level = self._level_for(self.grid.cell_um / px_per_cell)
+        while self.levels[level].shrink > 1 and self._cell_px(level) < 8 and self._cell_px(level) % 1:
+            level -= 1
+        return level
+
+    def _read(self, level: int, box: Box) -> Pixels:
+        pixels, gaps = self._region(level, box)
+        for gap in gaps:
+            if gap.error is None:
+                self.losses.omitted.add(cells_under(gap.box, self._cell_px(level), 0.5))
+            else:
+                self.losses.failed.add(cells_under(gap.box, self._cell_px(level)))
+        return pixels
+
+    def _region(self, index: int, box: Box) -> tuple[Pixels, list[Gap]]:
+        level, (left, top, width, height) = self.levels[index], box
         # A level's size is rounded down, so a cell on the frame's edge can start just past it.
         left, top = min(left, level.width_px - 1), min(top, level.height_px - 1)
         x0, y0 = max(left, 0), max(top, 0)
         x1, y1 = min(left + width, level.width_px), min(top + height, level.height_px)
-        try:
-            inside = self.source.read(index, x0, y0, x1 - x0, y1 - y0)
-        except (openslide.OpenSlideError, OSError, RuntimeError, ValueError, IndexError) as error:
-            where = f"x={round(x0 * level.downsample)}, y={round(y0 * level.downsample)}"
-            raise NodeScoutError(
-                f"{self.path} is damaged near {where}: {error}. Copy or scan it again."
-            ) from None
+        pixels, gaps = self.source.read(index, Box(x0, y0, x1 - x0, y1 - y0))
+        for gap in gaps:
+            if gap.error is not None and not self.tolerant:
+                x, y = (round(start * level.downsample) for start in gap.box[:2])
+                raise NodeScoutError(
+                    f"{self.path} is damaged near x={x}, y={y}: {gap.error}. Copy or scan it again."
+                )
         margins = y0 - top, top + height - y1, x0 - left, left + width - x1
-        if not any(margins):
-            return inside
-        return np.asarray(cv2.copyMakeBorder(inside, *margins, cv2.BORDER_REFLECT), np.uint8)
+        if any(margins):
+            pixels = np.asarray(cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_REFLECT), np.uint8)
+        return pixels, gaps
 
     def close(self) -> None:
-        self.source.close()
+        self._overview = None
+        if source := self._sources.get(os.getpid()):
+            source.close()
 
     def __enter__(self) -> Self:
         return self
@@ -119,47 +204,47 @@ class Slide:
 
 
 def open_slide(
-    path: PathLike, mpp: float | None = None, *, default_mpp: float | None = None, direct: bool = True
+    path: PathLike,
+    mpp: float | None = None,
+    *,
+    default_mpp: float | None = None,
+    direct: bool = True,
+    tolerant: bool = False,
 ) -> Slide:
     """Open a slide, or a plain image if its resolution is given.
 
     `mpp` overrides what the file records, and `default_mpp` serves only if it records nothing believable.
-    `direct=False` reads through OpenSlide even where the faster path applies. Raises NodeScoutError for a
-    file that is missing, unreadable or of unknown resolution.
+    `direct=False` reads through OpenSlide even where the faster path applies. Reading a corrupt tile is an
+    error, unless `tolerant`: then it reads as glass, and `Slide.unread` tells what was lost. Raises
+    NodeScoutError for a file that is missing, unreadable, too large or of unknown resolution.
     """
     path = Path(path)
     require(path.is_file(), f"{path} is not a file.")
     for given in mpp, default_mpp:
         if given is not None:
             check_mpp(given)
-    vendor = openslide.OpenSlide.detect_format(path)
-    try:
-        general = OpenSlideSource(openslide.OpenSlide(path)) if vendor else None
-    except openslide.OpenSlideError as error:
-        raise NodeScoutError(f"{path} cannot be opened: {error}. Copy or scan it again.") from None
-    source: PixelSource = general or ImageSource(path)
-    try:
-        recorded = _recorded_mpp(path, general.handle.properties if general else {})
-    except NodeScoutError:
-        if not (mpp or default_mpp):
-            raise
-        recorded = None
-    if general and direct and (fast := TiffSource.matching(path, str(vendor), general.levels)):
-        general.close()
+    pages, vendor = checked_pages(path), openslide.OpenSlide.detect_format(path)
+    source: PixelSource = OpenSlideSource(path) if vendor else ImageSource(path)
+    properties = source.properties if isinstance(source, OpenSlideSource) else {}
+    if vendor and direct and (fast := TiffSource.matching(path, pages, vendor, source.levels)):
+        source.close()
         source = fast
-    slide = Slide(path, source, mpp or recorded or default_mpp or 0)
-    if recorded and (given := mpp or default_mpp) and abs(given / recorded - 1) > MPP_DISAGREEMENT:
-        slide.notes.append(
-            f"The file records {recorded:.3g} mpp and you gave {given:g}; {slide.mpp:.3g} was used."
-        )
-    return slide
-
-
-def check_mpp(mpp: float) -> None:
-    low, high = GIVEN_MPP
-    require(
-        low <= mpp <= high, f"mpp={mpp} is not between {low} and {high} microns per pixel. 40x is about 0.25."
+    try:
+        if vendor and not pages:
+            check_last_tiles(path, source)
+        check_thumbnail(path, source)
+        mpp, notes = choose_mpp(path, properties, mpp, default_mpp)
+        slide = Slide(path, source, mpp, tolerant)
+        check_size(path, slide.grid)
+    except NodeScoutError:
+        source.close()
+        raise
+    slide.notes += notes
+    slide.bounds_px = (
+        int(properties.get("openslide.bounds-x", 0)),
+        int(properties.get("openslide.bounds-y", 0)),
     )
+    return slide
 
 
 def tile_order(points_px: Points) -> Array:
@@ -168,23 +253,20 @@ def tile_order(points_px: Points) -> Array:
     return np.lexsort((x, y // BAND_PX, x // STRIP_PX))
 
 
-def _recorded_mpp(path: Path, properties: Mapping[str, str]) -> float:
-    advice = "Pass mpp=0.25 if it was scanned at 40x, or mpp=0.5 at 20x."
-    x, y = (float(properties.get(f"openslide.mpp-{axis}", 0)) for axis in "xy")
-    require(x and y, f"{path} records no resolution. {advice}")
-    require(
-        SCANNER_MPP[0] <= x <= SCANNER_MPP[1],
-        f"{path} records {x:g} microns per pixel, which is no scanner's. {advice}",
-    )
-    require(
-        abs(x / y - 1) < 0.02,
-        f"{path} records pixels of {x:g} by {y:g} microns, which are not square. {advice}",
-    )
-    return (x + y) / 2
-
-
 def _resize(pixels: Pixels, width: int, height: int) -> Pixels:
     if pixels.shape[:2] == (height, width):
         return pixels
     method = cv2.INTER_AREA if pixels.shape[1] > width else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(pixels, (width, height), interpolation=method), np.uint8)
+
+
+def _black_as_glass(pixels: Pixels, mpp: float) -> Pixels:
+    """Some scanners fill what they did not scan with black, which no model has seen beside tissue."""
+    if pixels[::8, ::8, 1].all():
+        return pixels
+    side = round(BACKGROUND_UM / mpp) | 1
+    black = cv2.inRange(pixels, np.zeros(3, int), np.full(3, UNSCANNED))
+    if cv2.countNonZero(black) < min(side**2, black.size) / 4:
+        return pixels
+    background = cv2.morphologyEx(black, cv2.MORPH_OPEN, np.ones((side, side), np.uint8))
+    return np.where(background[..., None] > 0, np.uint8(GLASS), pixels)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
+from dataclasses import dataclass
 from pathlib import Path
-from threading import Lock
+from typing import Any
 
 import numpy as np
 import simplejpeg
 import tifffile
 
-from nodescout.geometry import Pixels
-from nodescout.slides.source import GLASS, Level
+from nodescout.geometry import Array, Pixels
+from nodescout.slides.source import Box, Gap, Level, mosaic
 from nodescout.slides.tile_cache import TileCache, TileKey
 
 VENDORS = ("philips", "generic-tiff", "aperio")
@@ -21,66 +23,111 @@ COLOUR_MARKERS: dict[int, bytes] = {
 }
 CACHE_BYTES = 256 << 20
 JPEG_START = b"\xff\xd8"
+SHRINKS = 2, 4, 8  # what libjpeg can decode straight from a block's coefficients
+
+
+@dataclass(frozen=True)
+class JpegTiles:
+    """Where one stored level's tiles lie in the file, and how to decode them."""
+
+    width_px: int
+    height_px: int
+    across: int
+    offsets: Array
+    sizes: Array
+    is_rgb: bool
+    header: bytes
+
+    @classmethod
+    def of(cls, page: tifffile.TiffPage) -> JpegTiles:
+        return cls(
+            page.tilewidth,
+            page.tilelength,
+            -(-page.imagewidth // page.tilewidth),
+            np.array(page.dataoffsets, np.int64),
+            np.array(page.databytecounts, np.int64),
+            page.photometric == tifffile.PHOTOMETRIC.RGB,
+            JPEG_START + COLOUR_MARKERS[page.photometric] + (page.jpegtables or b"")[2:-2],
+        )
+
+    def decode(self, descriptor: int, index: int, shrink: int) -> Pixels:
+        data = os.pread(descriptor, self.sizes[index], self.offsets[index])
+        if self.is_rgb and data[6:10] == b"JFIF":
+            data = data[:6] + b"NONE" + data[10:]  # some writers leave this marker in, and it means YCbCr
+        height, width = self.height_px // shrink, self.width_px // shrink
+        # Strict, since libjpeg otherwise paints damage grey and only warns: that would pass for tissue.
+        pixels = simplejpeg.decode_jpeg(
+            self.header + data[2:], min_height=height, min_width=width, strict=True
+        )
+        return pixels.reshape(height, width, 3)
 
 
 class TiffSource:
-    def __init__(self, path: Path, pages: list[tifffile.TiffPage], levels: list[Level]) -> None:
-        self.pages, self.levels = pages, levels
-        self.file, self.file_lock = path.open("rb", buffering=0), Lock()
-        self.tiles = TileCache(self.decode, CACHE_BYTES // (pages[0].tilewidth * pages[0].tilelength * 3))
+    def __init__(self, path: Path, stored: list[JpegTiles], levels: list[Level]) -> None:
+        """`stored` holds, for each level, the tiles that it is decoded from."""
+        self.path, self.stored, self.levels = path.absolute(), stored, levels
+        self.file = path.open("rb", buffering=0)
+        self.tiles = TileCache(self.decode, CACHE_BYTES // max(s.width_px * s.height_px * 3 for s in stored))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TiffSource, (self.path, self.stored, self.levels)
 
     @classmethod
-    def matching(cls, path: Path, vendor: str, levels: list[Level]) -> TiffSource | None:
+    def matching(
+        cls, path: Path, pages: list[tifffile.TiffPage], vendor: str, levels: list[Level]
+    ) -> TiffSource | None:
         """The direct path to the levels OpenSlide found, or None where it might not give the same pixels."""
-        if vendor not in VENDORS:
+        pages = sorted((page for page in pages if page.is_tiled), key=lambda page: -page.imagewidth)
+        applies = vendor in VENDORS and hasattr(os, "pread") and len(pages) == len(levels)
+        if not applies or not all(map(_is_plain_jpeg, pages, levels)):
             return None
+        stored = [JpegTiles.of(page) for page in pages]
         try:
-            with tifffile.TiffFile(path) as tiff:
-                pages = [page for page in tiff.pages if isinstance(page, tifffile.TiffPage) and page.is_tiled]
-        except ValueError:
+            with path.open("rb") as file:
+                for tiles in stored:
+                    tiles.decode(file.fileno(), int(tiles.sizes.argmax()), 1)
+        except (ValueError, OSError):
             return None
-        pages.sort(key=lambda page: -page.imagewidth)
-        if len(pages) != len(levels) or not all(map(_is_plain_jpeg, pages, levels)):
-            return None
-        source = cls(path, pages, levels)
+        offered = [
+            (
+                tiles,
+                Level(level.width_px // shrink, level.height_px // shrink, level.downsample * shrink, shrink),
+            )
+            for tiles, level, coarser in zip(stored, levels, [*levels[1:], None], strict=True)
+            for shrink in (1, *_missing_shrinks(tiles, level, coarser))
+        ]
+        return cls(path, [tiles for tiles, _ in offered], [level for _, level in offered])
+
+    def read(self, level: int, box: Box) -> tuple[Pixels, list[Gap]]:
+        stored, shrink = self.stored[level], self.levels[level].shrink
+        tile_px = stored.width_px // shrink, stored.height_px // shrink
+        return mosaic(box, tile_px, lambda tile: self.tiles[level, tile])
+
+    def decode(self, key: TileKey) -> Pixels | Gap:
+        (level, tile), descriptor = key, self.file.fileno()
+        stored = self.stored[level]
+        index = tile.top // tile.height * stored.across + tile.left // tile.width
         try:
-            for level, page in enumerate(pages):
-                source.decode((level, int(np.argmax(page.databytecounts))))
-        except (ValueError, IndexError):
-            source.close()
-            return None
-        return source
-
-    def read(self, level: int, left: int, top: int, width: int, height: int) -> Pixels:
-        page = self.pages[level]
-        tile_width, tile_height = page.tilewidth, page.tilelength
-        tiles_across = -(-page.imagewidth // tile_width)
-        region = np.empty((height, width, 3), np.uint8)
-        for y in range(top - top % tile_height, top + height, tile_height):
-            y0, y1 = max(y, top), min(y + tile_height, top + height)
-            for x in range(left - left % tile_width, left + width, tile_width):
-                x0, x1 = max(x, left), min(x + tile_width, left + width)
-                tile = self.tiles[level, y // tile_height * tiles_across + x // tile_width]
-                region[y0 - top : y1 - top, x0 - left : x1 - left] = tile[y0 - y : y1 - y, x0 - x : x1 - x]
-        return region
-
-    def decode(self, key: TileKey) -> Pixels:
-        page, index = self.pages[key[0]], key[1]
-        shape = page.tilelength, page.tilewidth, 3
-        if not page.databytecounts[index]:
-            return np.broadcast_to(np.uint8(GLASS), shape)
-        with self.file_lock:
-            self.file.seek(page.dataoffsets[index])
-            data = self.file.read(page.databytecounts[index])
-        if page.photometric == tifffile.PHOTOMETRIC.RGB and data[6:10] == b"JFIF":
-            data = data[:6] + b"NONE" + data[10:]  # some writers leave this marker in, and it means YCbCr
-        stream = JPEG_START + COLOUR_MARKERS[page.photometric] + (page.jpegtables or b"")[2:-2] + data[2:]
-        # Strict, since libjpeg otherwise paints damage grey and only warns: that would pass for tissue.
-        return simplejpeg.decode_jpeg(stream, strict=True).reshape(shape)
+            if not stored.sizes[index]:
+                return Gap(tile)
+            return stored.decode(descriptor, index, self.levels[level].shrink)
+        except (OSError, ValueError, IndexError) as error:
+            return Gap(tile, str(error))
 
     def close(self) -> None:
         self.file.close()
         self.tiles.clear()
+
+
+def _missing_shrinks(tiles: JpegTiles, level: Level, coarser: Level | None) -> list[int]:
+    """The levels that the pyramid lacks between this one and the next."""
+    return [
+        shrink
+        for shrink in SHRINKS
+        if (coarser is None or level.downsample * shrink * 1.2 < coarser.downsample)
+        and tiles.width_px % shrink == tiles.height_px % shrink == 0
+        and min(level.width_px, level.height_px) >= shrink
+    ]
 
 
 def _is_plain_jpeg(page: tifffile.TiffPage, level: Level) -> bool:

@@ -6,19 +6,21 @@ from functools import cache
 from threading import Lock
 
 from nodescout.geometry import Pixels
+from nodescout.slides.source import Box, Gap
 
-TileKey = tuple[int, int]  # level, index
+TileKey = tuple[int, Box]  # level, and the tile's place in it
+Decoder = Callable[[TileKey], Pixels | Gap]
 
 
 class TileCache:
     """Least recently used. Threads that want the same tile wait for one decode, unlike with `lru_cache`."""
 
-    def __init__(self, decode: Callable[[TileKey], Pixels], capacity: int) -> None:
+    def __init__(self, decode: Decoder, capacity: int) -> None:
         self.decode, self.capacity = decode, capacity
-        self.entries: OrderedDict[TileKey, tuple[Lock, Callable[[TileKey], Pixels]]] = OrderedDict()
+        self.entries: OrderedDict[TileKey, tuple[Lock, Decoder]] = OrderedDict()
         self.lock = Lock()
 
-    def __getitem__(self, key: TileKey) -> Pixels:
+    def __getitem__(self, key: TileKey) -> Pixels | Gap:
         with self.lock:
             if key not in self.entries:
                 self.entries[key] = Lock(), cache(self.decode)

@@ -1,0 +1,99 @@
+"""What is refused before any work: cut files, other kinds of microscopy, and frames past the limit."""
+
+import logging
+import struct
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from nodescout.errors import NodeScoutError, require
+from nodescout.geometry import Grid, Pixels
+from nodescout.slides.source import Box, PixelSource
+
+BRIGHTFIELD_ONLY = "It may be fluorescence or a mask; NodeScout reads brightfield H&E in colour."
+TIFF_STARTS = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
+COLOUR = tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR, tifffile.PHOTOMETRIC.PALETTE
+MAX_CELLS = 80_000_000  # 4,800 mm2; a double-width slide, 75 x 50 mm, has 62 million
+THUMBNAIL_PX = 2_000_000  # a level up to this size is looked at on opening
+DARK, LIT = 40, 64  # grey levels
+
+
+def checked_pages(path: Path) -> list[tifffile.TiffPage]:
+    """The pages of a whole TIFF in colour, or none for another kind of file."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(4)
+    except OSError as error:
+        raise NodeScoutError(f"{path} cannot be read: {error.strerror}. Check its permissions.") from None
+    require(start, f"{path} is empty. Copy or scan it again.")
+    if start not in TIFF_STARTS:
+        return []
+    pages, size = _linked_pages(path), path.stat().st_size
+    require(
+        pages and all(_ends_by(page, size) for page in pages),
+        f"{path} is truncated or its index is damaged: it points past its {size:,} bytes. Copy it again.",
+    )
+    largest = max(pages, key=lambda page: page.imagewidth * page.imagelength)
+    require(largest.photometric in COLOUR, f"{path} holds grey channels, not RGB. {BRIGHTFIELD_ONLY}")
+    return pages
+
+
+def _linked_pages(path: Path) -> list[tifffile.TiffPage]:
+    """None at all if the chain of pages breaks off, which tifffile only logs."""
+
+    def silence(_: logging.LogRecord) -> bool:
+        return False
+
+    tifffile.logger().addFilter(silence)
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            pages = [page.aspage() for page in tiff.pages]
+            last, layout = pages[-1].offset, tiff.tiff
+            tiff.filehandle.seek(last)
+            (tags,) = struct.unpack(layout.tagnoformat, tiff.filehandle.read(layout.tagnosize))
+            tiff.filehandle.seek(last + layout.tagnosize + tags * layout.tagsize)
+            return pages if tiff.filehandle.read(layout.offsetsize) == bytes(layout.offsetsize) else []
+    except (ValueError, IndexError, KeyError, TypeError, RuntimeError, OSError, struct.error):
+        return []
+    finally:
+        tifffile.logger().removeFilter(silence)
+
+
+def _ends_by(page: tifffile.TiffPage, size: int) -> bool:
+    offsets, sizes = np.array(page.dataoffsets, float), np.array(page.databytecounts, float)
+    return 0 < len(offsets) == len(sizes) and bool(((offsets + sizes <= size) | (sizes == 0)).all())
+
+
+def check_last_tiles(path: Path, source: PixelSource) -> None:
+    """Outside TIFF there is no index to hold against the file's size, but a cut takes the last tile."""
+    for index, level in enumerate(source.levels):
+        for gap in source.read(index, Box(level.width_px - 1, level.height_px - 1, 1, 1))[1]:
+            require(gap.error is None, f"{path} is truncated: {gap.error}. Copy it again.")
+
+
+def check_size(path: Path, grid: Grid) -> None:
+    rows, columns = grid.shape
+    width_mm, height_mm = grid.width_px * grid.mpp / 1000, grid.height_px * grid.mpp / 1000
+    require(
+        rows * columns <= MAX_CELLS,
+        f"{path} spans {width_mm:.0f} x {height_mm:.0f} mm at {grid.mpp:.3g} mpp, past the limit of "
+        f"{MAX_CELLS * grid.cell_mm2:,.0f} mm2. Pass the right mpp=, or split the scan.",
+    )
+
+
+def check_thumbnail(path: Path, source: PixelSource) -> None:
+    """A slide that stores no small level is checked when its overview is read."""
+    index, level = [(index, level) for index, level in enumerate(source.levels) if level.shrink == 1][-1]
+    if level.width_px * level.height_px <= THUMBNAIL_PX:
+        check_brightfield(path, source.read(index, Box(0, 0, level.width_px, level.height_px))[0])
+
+
+def check_brightfield(path: Path, picture: Pixels) -> None:
+    """Fluorescence is pure colours on black. Stained tissue on black still passes light in every channel."""
+    step = 1 + max(picture.shape) // 256
+    sample = picture[::step, ::step]
+    scanned = sample[sample.min(axis=2) < 255]
+    signal = scanned[scanned.max(axis=1) > DARK]
+    if 0 < len(signal) < 0.75 * len(scanned):
+        require((signal.min(axis=1) > LIT).mean() > 0.2, f"{path} glows on a dark field. {BRIGHTFIELD_ONLY}")
