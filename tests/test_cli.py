@@ -23,6 +23,8 @@ REQUIRED = {
     "data=shards": ["data.url=x"],
     "experiment=starter_scout": ["data.root=x"],
     "experiment=starter_dmc": ["data.root=x"],
+    "tissue=mask": ["tissue.path=."],
+    "tissue=region": ["tissue.path=."],
     "data=csv": ["data.path=x"],
     "data=folder": ["data.root=x", "data.mpp=1"],
 }

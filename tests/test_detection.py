@@ -215,12 +215,42 @@ def test_running_part_of_a_cohort_again_restages_it_and_loses_nobody(trained, mo
     assert read_json(tmp_path / "out/b/summary.earlier.json")["grade"] == "negative"
 
 
-def test_tissue_whose_tiles_are_missing_is_not_called_negative(model, tmp_path):
+def test_tissue_whose_tiles_are_missing_is_not_called_negative(tmp_path):
     path = write_pyramid(
-        tmp_path / "a.tif", np.full((1024, 1024, 3), PINK, np.uint8), 0.972, omit=range(1, 16)
+        tmp_path / "a.tif", np.full((1024, 1024, 3), PINK, np.uint8), 0.972, (1, 8), omit=range(4)
     )
-    with pytest.raises(NodeScoutError, match="lacks the tiles of its tissue"):
-        detect(open_slide(path), model, settings=GRID)
+    summary = detect(open_slide(path)).summary
+    assert (summary["status"], summary["grade"], summary["tumor_probability"]) == ("partial", None, None)
+    assert summary["examined_fraction"] == pytest.approx(0.75, abs=0.02)
+
+
+@pytest.mark.parametrize(("number", "grade"), [(1, "macro"), (2, None)])
+def test_a_corrupt_tile_costs_that_tile_alone(trained, model, results, tmp_path, number, grade):
+    path = shutil.copy(trained / f"slides/test/demo_20{number}.tif", tmp_path / "a.tif")
+    with tifffile.TiffFile(path) as tiff:
+        page = tiff.pages[2]
+        offset, side_mm = page.dataoffsets[np.argmax(page.databytecounts)], page.tilewidth * 0.972e-3
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(bytes(2000))
+    assert command("detect", f"slide={path}", f"weights={model.path}", f"out={tmp_path}", "sampler=grid") == 1
+    summary = read_json(tmp_path / "a/summary.json")
+    assert (summary["status"], summary["grade"]) == ("partial", grade)
+    assert 0.5 * side_mm**2 < summary["unread_mm2"] < 1.1 * side_mm**2
+    assert summary["examined_fraction"] == pytest.approx(1 - summary["unread_mm2"] / summary["tissue_mm2"])
+
+
+def test_an_edited_tissue_mask_is_not_taken_for_the_old_one(trained, model, tmp_path):
+    path, areas = trained / "slides/test/demo_202.tif", []
+    with open_slide(path) as slide:
+        mask = np.zeros(slide.grid.shape, np.uint8)
+    for rows in 20, 40:
+        mask[:rows, :50] = 255
+        Image.fromarray(mask).save(tmp_path / "m.png")
+        options = "tissue=mask", f"tissue.path={tmp_path / 'm.png'}", f"out={tmp_path}", f"results={tmp_path}"
+        assert command("detect", f"slide={path}", *options) == 0
+        areas.append(read_json(tmp_path / "demo_202/summary.json")["tissue_mm2"])
+    assert areas == pytest.approx([1000 * 0.007776**2, 2000 * 0.007776**2])
 
 
 def test_in_a_folder_mpp_serves_only_slides_that_record_none(model, tmp_path):

@@ -25,7 +25,7 @@ PATH_KEYS = frozenset(
         "reference",
         "runs",
     }
-    | {"data.root", "data.url", "data.path", "data.cache", "data.camelyon16"}
+    | {"data.root", "data.url", "tissue.path", "data.path", "data.cache", "data.camelyon16"}
 )
 
 

@@ -45,10 +45,6 @@ def main() -> None:
         sys.exit(_report(f"There is no command {command!r}. Choose from {', '.join(COMMANDS)}.", 2))
 
 
-class JobFailedError(Exception):
-    """Carries an exit status back from a job, perhaps on another machine, that has said what went wrong."""
-
-
 def run(command: str) -> None:
     """Runs a command on `sys.argv`. Bad input ends in one line; only a fault of ours shows a traceback."""
     import hydra
@@ -56,23 +52,26 @@ def run(command: str) -> None:
     from nodescout.cli.arguments import quote_paths
     from nodescout.cli.sweeps import check_parts
 
+    failures: list[tuple[str, int]] = []
+    launcher = os.getpid()
+
     def job(config: object) -> None:
-        with _reporting(command):  # Hydra goes on with a sweep's other jobs
+        with _reporting(command, failures):  # one bad job does not stop a sweep
             import_module(f"nodescout.cli.{command}").run(config)  # after parsing, so mistakes fail at once
+        if failures and os.getpid() != launcher:
+            raise NodeScoutError(failures[0][0])
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and prints nothing itself
     sys.argv[1:] = quote_paths(sys.argv[1:])
-    try:
-        with _reporting(command):
-            check_parts(sys.argv[1:])
-            hydra.main(str(CONF), command, version_base="1.3")(job)()
-    except JobFailedError as failure:
-        message, status, told_by = failure.args
-        sys.exit(status if told_by == os.getpid() else _report(message, status))
+    with _reporting(command, failures):
+        check_parts(sys.argv[1:])
+        hydra.main(str(CONF), command, version_base="1.3")(job)()
+    if failures:
+        sys.exit(max(status for _, status in failures))
 
 
 @contextmanager
-def _reporting(command: str) -> Iterator[None]:
+def _reporting(command: str, failures: list[tuple[str, int]]) -> Iterator[None]:
     from hydra.errors import HydraException
     from omegaconf.errors import OmegaConfBaseException
 
@@ -93,7 +92,7 @@ def _reporting(command: str) -> Iterator[None]:
         message, status = f"{error.filename}: {error.strerror}." if error.filename else str(error), 1
     except KeyboardInterrupt:
         sys.exit(_report("Interrupted.", 130))
-    raise JobFailedError(message, _report(message, status), os.getpid())
+    failures.append((message, _report(message, status)))
 
 
 def _report(message: str, status: int) -> int:

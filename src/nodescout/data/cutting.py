@@ -116,7 +116,7 @@ class SlidePatches:
         return [self.record.fingerprint]
 
     def inputs(self) -> Any:
-        return self.record.inputs()
+        return self.record.inputs(), self.cutting.tissue.inputs(self.record.path)
 
     def patches(self) -> Iterator[Patch]:
         record, cutting = self.record, self.cutting

@@ -14,6 +14,7 @@ from nodescout.detection.interpreter import Interpreter
 from nodescout.detection.scanner import Scanner
 from nodescout.detection.settings import DetectionSettings
 from nodescout.detection.stopwatch import Stopwatch
+from nodescout.errors import NodeScoutError
 from nodescout.files import digest, fingerprint, located
 from nodescout.findings.heatmap import examined
 from nodescout.findings.lesions import Lesion, find_lesions
@@ -40,8 +41,13 @@ class Detector:
     def inputs(self, slide: Path) -> Any:
         """All that a slide's result depends on. The file's date tells a repaired copy apart."""
         try:
-            file = located(slide), fingerprint(slide), slide.stat().st_mtime_ns
-        except OSError:  # opening it will say why
+            file = (
+                located(slide),
+                fingerprint(slide),
+                slide.stat().st_mtime_ns,
+                self.settings.tissue.inputs(slide),
+            )
+        except (OSError, NodeScoutError):  # opening it will say why
             file = None
         return __version__, self._models, describe(self.settings), file
 
@@ -60,7 +66,7 @@ class Detector:
         grid, settings, interpreter = slide.grid, self.settings, self.interpreter
         scene, timed = surveyed or self.survey(slide)
         samples, tissue = self.scanner.scan(slide, scene, timed), scene.tissue
-        unread = np.zeros_like(tissue)
+        unread = slide.unread(tissue)
         with timed("heatmap"):
             reading = interpreter.read(grid, tissue, samples)
             seen = tissue if self.scanner.scout else examined(grid, tissue, samples.points_px, scene.reach_um)
@@ -69,16 +75,17 @@ class Detector:
             lesions = find_lesions(heatmap, grid, settings.threshold or self.model.spec.lesion_threshold)
             detections = settings.points(heatmap, grid, reading.evidence, settings.seed)
             verdict = interpreter.verdict(grid, reading, lesions[0].grade if lesions else "negative")
-        tissue_cells = int(np.count_nonzero(tissue))
+        tissue_cells, unread_cells = (int(np.count_nonzero(mask)) for mask in (tissue | unread, unread))
+        graded = tissue_cells and not (unread_cells and verdict["grade"] == "negative")
         summary = {
             "format": FORMAT,
             "slide": located(slide.path),
-            "status": "ok" if tissue_cells else "no_tissue",
-            **(verdict if tissue_cells else dict.fromkeys(verdict)),
+            "status": "partial" if unread_cells else "ok" if tissue_cells else "no_tissue",
+            **(verdict if graded else dict.fromkeys(verdict)),
             "tissue_mm2": tissue_cells * grid.cell_mm2,
             "tumor_mm2": float(sum(lesion.area_mm2 for lesion in lesions)),
-            "unread_mm2": 0.0,
-            "examined_fraction": np.count_nonzero(seen) / max(1, tissue_cells),
+            "unread_mm2": unread_cells * grid.cell_mm2,
+            "examined_fraction": np.count_nonzero(seen & ~unread) / max(1, tissue_cells),
             "notes": slide.notes + interpreter.notes + self._notes(slide, samples, lesions, verdict),
             "points": len(samples),
             "rounds": int(samples.rounds.max(initial=0)),
@@ -107,6 +114,7 @@ class Detector:
             "mpp": slide.mpp,
             "width_px": slide.width_px,
             "height_px": slide.height_px,
+            "bounds_px": slide.bounds_px,
             "fingerprint": identity,
             "seen_in_training": self.interpreter.has_seen(identity),
             "scan_key": self.scanner.key(slide),

@@ -102,7 +102,9 @@ class Job:
         return current is not None and current["status"] in FINISHED and is_whole(self.folder)
 
     def open(self) -> Opened:
-        slide = open_slide(self.entry.path, self.entry.mpp, default_mpp=self.cohort.default_mpp)
+        slide = open_slide(
+            self.entry.path, self.entry.mpp, default_mpp=self.cohort.default_mpp, tolerant=True
+        )
         try:
             return slide, self.detector.survey(slide)
         except BaseException:

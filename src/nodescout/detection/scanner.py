@@ -64,11 +64,12 @@ class Scanner:
             (model.network_hash(PATCH), sorted(model.networks[PATCH]), model.spec.score_offset)
             for model in filter(None, (self.model, self.scout))
         ]
-        return digest([__version__, scorers, self.settings.scanning(), fingerprint(slide.path), slide.mpp])
+        files = fingerprint(slide.path), self.settings.tissue.inputs(slide.path)
+        return digest([__version__, scorers, self.settings.scanning(), files, slide.mpp])
 
     def survey(self, slide: Slide) -> Scene:
         overview = slide.overview()
-        return Scene(slide.grid, self.settings.tissue(overview), overview, self.model.spec.reach_um)
+        return Scene(slide.grid, self.settings.tissue(slide, overview), overview, self.model.spec.reach_um)
 
     def scan(self, slide: Slide, scene: Scene, timed: Stopwatch) -> Samples:
         spec = self.model.spec

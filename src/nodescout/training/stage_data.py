@@ -55,7 +55,7 @@ class StageData:
                     log.info("[%d/%d] Scanning %s", number, len(records), record.path.name)
                     write_result(folder, self._detector(slide))
             result = SavedResult(folder)
-            if result.summary["status"] == "ok":
+            if result.summary["tissue_mm2"]:
                 pairs.append((record, result))
         return pairs
 
