@@ -1,15 +1,21 @@
 import shutil
 import zipfile
+from contextlib import nullcontext
+from unittest import mock
 
 import numpy as np
 import pytest
+import shapely
 from PIL import Image
 from support import square, texture, write_outlines
 
 from nodescout import NodeScoutError, SlideList, TileFolder, View
+from nodescout.data.records import SlideRecord
 from nodescout.data.sources.camelyon import Camelyon16, Camelyon17
 from nodescout.data.sources.demo import Demo
+from nodescout.findings.lesions import find_lesions
 from nodescout.geometry import Grid
+from nodescout.reports.outline_files import write_outline_files
 
 
 def touch(root, *names):
@@ -17,6 +23,16 @@ def touch(root, *names):
     for name in names:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(name.rsplit("/")[-1].lower())
+
+
+def listed(folder, text):
+    (folder / "list.csv").write_text(text)
+    return SlideList(folder / "list.csv").records()
+
+
+def truth_of(record, bounds_px=(0, 0)):
+    with mock.patch.object(SlideRecord, "open", return_value=nullcontext(mock.Mock(bounds_px=bounds_px))):
+        return record.truth(Grid(320, 320, 1.0))
 
 
 def facts(source):
@@ -125,23 +141,73 @@ def test_a_slide_list_reads_the_same_however_it_was_saved(tmp_path, text):
 
 
 def test_a_slide_or_patient_in_two_splits_is_refused(tmp_path):
-    touch(tmp_path, "a.tif", "b.tif")
+    touch(tmp_path, "a.tif", "b.tif", "patient_001_node_0.tif", "patient_001_node_1.tif")
     shutil.copy(tmp_path / "a.tif", tmp_path / "copy.tif")
     for rows, cause in (
         ("a.tif,,train\nnormal,copy.tif,,valid", "same slide"),
         ("a.tif,P1,train\nnormal,b.tif,p1,test", "in both"),
+        ("patient_001_node_0.tif,,train\nnormal,patient_001_node_1.tif,,test", "patient_001 is in both"),
     ):
         (tmp_path / "list.csv").write_text(f"label,slide,patient,split\nnormal,{rows}\n")
-        with pytest.raises(NodeScoutError, match=cause):
+        with pytest.raises(NodeScoutError, match=rf"list.csv, line \d: .*{cause}"):
             SlideList(tmp_path / "list.csv").records()
 
 
 def test_an_annotation_that_contradicts_its_label_is_refused(tmp_path):
-    touch(tmp_path, "a.tif")
+    touch(tmp_path, "a.tif", "tumor_1.tif")
     write_outlines(tmp_path / "a.xml", ("Tumor", square(0, 0, 50)))
-    (tmp_path / "list.csv").write_text("slide,annotation,label\na.tif,a.xml,normal\n")
+    write_outlines(tmp_path / "empty.xml")
+    labelled, named = listed(tmp_path, "slide,annotation,label\na.tif,a.xml,normal\ntumor_1.tif,empty.xml,")
     with pytest.raises(NodeScoutError, match="marks tumour, but its slide's label is normal"):
-        SlideList(tmp_path / "list.csv").records()[0].truth(Grid(99, 99, 1.0))
+        truth_of(labelled)
+    with pytest.raises(NodeScoutError, match="marks no tumour, but its slide's label is tumour"):
+        truth_of(named)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "slide,annotation\na.tif,a.xml\nforgotten.tif,",
+        "slide,annotation,label\na.tif,a.xml,\nb.tif,,\nc.tif,,normal",
+    ],
+)
+def test_an_empty_cell_is_not_normal_where_it_looks_like_a_slip(tmp_path, text):
+    touch(tmp_path, "a.tif", "a.xml", "b.tif", "c.tif", "forgotten.tif", "forgotten.geojson")
+    with pytest.raises(NodeScoutError, match=r"line 3: .* has no annotation and no label"):
+        listed(tmp_path, text)
+
+
+def test_listed_files_are_found_without_their_ending_or_case(tmp_path):
+    touch(tmp_path, "scans/Case.1.SVS", "scans/case.1.geojson", "b.tif", "b.ndpi")
+    (record,) = listed(tmp_path, "scans\\case.1;scans/CASE.1")
+    assert (record.path.name, record.annotation.name) == ("Case.1.SVS", "case.1.geojson")
+    for name, cause in [
+        ("b", "b may be b.ndpi or b.tif"),
+        *((name, ".* is not a file") for name in ("c", "~nobody-at-all/c", "c" * 300)),
+    ]:
+        with pytest.raises(NodeScoutError, match=f"line 2: {cause}"):
+            listed(tmp_path, f"slide,label\n{name},normal")
+
+
+def test_a_title_is_not_taken_for_a_slide(tmp_path):
+    touch(tmp_path, "a.tif", "a.xml")
+    with pytest.raises(NodeScoutError, match="line 1: 'My slides' is no slide"):
+        listed(tmp_path, "My slides\na.tif,a.xml")
+
+
+@pytest.mark.parametrize("name", ["lesions.geojson", "lesions.xml"])
+def test_a_results_outlines_come_back_as_an_annotation(tmp_path, name):
+    touch(tmp_path, "a.mrxs")
+    probability, grid = np.zeros((40, 40)), Grid(320, 320, 1.0)
+    probability[20:30, 25:28] = 0.9
+    write_outline_files(tmp_path / "out/a", find_lesions(probability, grid), (100, 30))
+    (record,) = listed(tmp_path, f"slide,annotation\na.mrxs,out/a/{name}")
+    assert truth_of(record, (100, 30)).equals(shapely.box(200, 160, 224, 240))
+
+    before = record.inputs()
+    (tmp_path / "out/classes.csv").write_text("Tumor,ignore")
+    assert truth_of(record, (100, 30)).is_empty
+    assert record.inputs() != before
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
+# A table of slides and their annotations. docs/annotations.md lists its columns and the formats.
 _target_: nodescout.data.sources.slide_list.SlideList
 path: ???
-mpp: null
-valid_share: 0.2
+mpp: null  # for slides that record no resolution
+valid_share: 0.2  # of the patients that have no split

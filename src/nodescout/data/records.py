@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,6 +13,8 @@ from shapely import MultiPolygon
 from nodescout.errors import require
 from nodescout.files import digest, fingerprint
 from nodescout.geometry import Grid
+from nodescout.slides.classes import classes_file
+from nodescout.slides.patients import patient_key
 from nodescout.slides.reader import Slide, open_slide
 from nodescout.slides.truth import read_truth
 
@@ -37,6 +39,7 @@ class SlideRecord:
     grade: str | None = None
     mpp: float | None = None
     default_mpp: float | None = None  # for a file that records none
+    listed_at: str = field(default="", compare=False)  # the table and line that gave it, for messages
 
     @property
     def name(self) -> str:
@@ -53,7 +56,11 @@ class SlideRecord:
 
     def inputs(self) -> Any:
         """JSON-like content that changes whenever the slide or what is known of it does."""
-        outlines = self.annotation and hashlib.sha256(self.annotation.read_bytes()).hexdigest()
+        outlines = None
+        if self.annotation:
+            classes = classes_file(self.annotation)
+            content = self.annotation.read_bytes() + (classes.read_bytes() if classes.is_file() else b"")
+            outlines = hashlib.sha256(content).hexdigest()
         return self.fingerprint, outlines, self.has_tumor, self.exhaustive, self.mpp, self.default_mpp
 
     def open(self) -> Slide:
@@ -63,7 +70,9 @@ class SlideRecord:
         if self.annotation is None:
             require(self.is_outlined, f"{self.path} holds tumour but has no annotation.")
             return MultiPolygon()
-        return read_truth(self.annotation, (grid.width_px, grid.height_px), self.has_tumor)
+        with self.open() as slide:
+            bounds_px = slide.bounds_px
+        return read_truth(self.annotation, (grid.width_px, grid.height_px), self.has_tumor, bounds_px)
 
 
 class SlideSource(Protocol):
@@ -94,14 +103,16 @@ def assign_splits(records: Iterable[SlideRecord], valid_share: float) -> list[Sl
     first: dict[str, SlideRecord] = {}
     for record in records:
         twin = first.setdefault(record.fingerprint, record)
-        require(twin is record, f"{twin.path} and {record.path} are the same slide. List it once.")
+        where = record.listed_at and f"{record.listed_at}: "
+        require(twin is record, f"{where}{twin.path} and {record.path} are the same slide. List it once.")
         split = splits[_owner(record)]
         require(
             record.split == split,
-            f"{record.patient or record.name} is in both {record.split} and {split}. Keep it in one split.",
+            f"{where}{record.patient or record.name} is in both {record.split} and {split}. "
+            "Keep it in one split.",
         )
     return records
 
 
 def _owner(record: SlideRecord) -> str:
-    return record.patient.casefold() if record.patient else f"{record.name.casefold()} {record.fingerprint}"
+    return patient_key(record.patient) if record.patient else f"{record.name.casefold()} {record.fingerprint}"

@@ -12,6 +12,7 @@ from nodescout.errors import require
 from nodescout.findings.detections import Detections
 from nodescout.reports.saved_result import DETECTIONS, SavedResult, saved_results
 from nodescout.slides.names import slide_key
+from nodescout.slides.shapes import MAX_COORDINATE_PX
 from nodescout.tables import read_table
 
 log = logging.getLogger(__name__)
@@ -21,7 +22,6 @@ COLUMNS = {
     "x": ("x_px", "x_coordinate", "x_coord"),
     "y": ("y_px", "y_coordinate", "y_coord"),
 }
-MAX_COORDINATE_PX = 1e7
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ def draw_up_roster(
     require(
         not bare,
         f"{annotations} has no annotation for the tumour slide(s) {some_of(bare)}. "
-        f"Add NAME.xml or NAME_mask.png for each, or take them out of {reference}.",
+        f"Add NAME.xml, NAME.geojson or NAME_mask.png for each, or take them out of {reference}.",
     )
     return Roster(entries, dict(sorted(left_out.items())))
 

@@ -61,7 +61,9 @@ def score_slide(entry: Entry, mpp: float) -> SlideScore:
 def _tumor(entry: Entry, grid: Grid | None) -> MultiPolygon:
     if entry.annotation is None:
         return MultiPolygon()
-    return read_truth(entry.annotation, (grid.width_px, grid.height_px) if grid else None, entry.has_tumor)
+    frame_px = (grid.width_px, grid.height_px) if grid else None
+    bounds_px = entry.prediction.summary.get("bounds_px", (0, 0))
+    return read_truth(entry.annotation, frame_px, entry.has_tumor, bounds_px)
 
 
 def _pixels(result: SavedResult, tumor: MultiPolygon) -> tuple[float, float | None]:

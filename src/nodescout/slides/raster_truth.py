@@ -2,15 +2,18 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import shapely
 import tifffile
+from PIL import Image
 from shapely import MultiPolygon
 
 from nodescout.errors import NodeScoutError, require
 from nodescout.geometry import Array
 from nodescout.slides.image_source import open_image
 from nodescout.slides.outlines import trace
+from nodescout.slides.shapes import MAX_COORDINATE_PX, check_vertex_count
 
 MAX_PIXELS = 100e6  # a larger TIFF mask is read from a coarser level, or thinned
 TIFF_SUFFIXES = (".tif", ".tiff")
@@ -22,6 +25,10 @@ def read_mask(path: Path, frame_px: tuple[int, int] | None, has_tumor: bool | No
         values, step, size, is_pyramid = _read_tiff(path)
     else:
         image, is_pyramid = open_image(path), False
+        require(
+            not image.has_transparency_data or image.mode == "P" or _is_opaque(image),
+            f"{path} has transparent pixels, which may be tumour or not. Save it in grey, without alpha.",
+        )
         values, step, size = (
             np.asarray(image if image.mode in ("P", "I", "I;16") else image.convert("L")),
             1.0,
@@ -35,7 +42,9 @@ def read_mask(path: Path, frame_px: tuple[int, int] | None, has_tumor: bool | No
         abs(size[1] * scale_x - height) <= max(2 * scale_x, 0.01 * height),
         f"{path} is {size[0]} x {size[1]} px, which is not the shape of its slide ({width} x {height} px).",
     )
-    outlines = trace(_tumor_pixels(path, values, has_tumor, is_pyramid), step)
+    tumor = _tumor_pixels(path, values, has_tumor, is_pyramid)
+    check_vertex_count(path, _corners(tumor))
+    outlines = trace(tumor, step)
     return shapely.transform(outlines, lambda vertices: vertices * (scale_x, scale_y))
 
 
@@ -53,7 +62,30 @@ def _tumor_pixels(path: Path, values: Array, has_tumor: bool | None, is_pyramid:
         top in (0, 2, 255),
         f"{path} has values up to {top}. A mask is valued 0/1, 0/255, or 0/1/2 with 2 as tumour.",
     )
+    require(
+        top != 255 or not _has_third_class(values),
+        f"{path} has areas valued between 0 and 255, which may be tumour or not. Save tumour alone as 255.",
+    )
     return values > top / 2
+
+
+def _has_third_class(values: Array) -> bool:
+    """Resizing and JPEG leave in-between values along borders, but never a flat area of one."""
+    between = (values > 1) & (values < 250)
+    if not between.any():
+        return False
+    spread = cv2.morphologyEx(values.astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((11, 11), np.uint8))
+    return bool((between & (spread == 0)).any())
+
+
+def _corners(mask: Array) -> int:
+    """Where an upright and a level edge meet. Counting them is far quicker than tracing them."""
+    upright, level = np.diff(mask, axis=1), np.diff(mask, axis=0)
+    return int(np.count_nonzero((upright[1:] | upright[:-1]) & (level[:, 1:] | level[:, :-1])))
+
+
+def _is_opaque(image: Image.Image) -> bool:
+    return bool(np.asarray(image.convert("RGBA").getchannel("A")).all())
 
 
 def _read_tiff(path: Path) -> tuple[Array, float, tuple[int, int], bool]:
@@ -63,16 +95,23 @@ def _read_tiff(path: Path) -> tuple[Array, float, tuple[int, int], bool]:
             pages = [page for page in tiff.pages if isinstance(page, tifffile.TiffPage)]
             finest = pages[0]
             page = next((p for p in pages if p.imagewidth * p.imagelength <= MAX_PIXELS), pages[-1])
+            if len(page.dataoffsets) < np.prod(page.chunked) or not 0 < finest.size < MAX_COORDINATE_PX**2:
+                raise ValueError("its header does not fit its data")
             stride = int(np.ceil(np.sqrt(page.imagewidth * page.imagelength / MAX_PIXELS)))
             values = np.zeros((-(-page.imagelength // stride), -(-page.imagewidth // stride)), np.uint8)
-            for segment, (_, _, top, left, _), _ in page.segments():
-                if segment is not None:
-                    kept = segment[0, -top % stride :: stride, -left % stride :: stride, 0].clip(0, 255)
+            colours = 3 if page.samplesperpixel >= 3 else 1  # any further sample is alpha
+            for segment, (plane, _, top, left, _), _ in page.segments():
+                if segment is not None and plane < colours:
+                    kept = segment[0, -top % stride :: stride, -left % stride :: stride, :colours].max(axis=2)
+                    require(
+                        kept.dtype.kind != "f" or (kept == kept.round()).all(),
+                        f"{path} holds fractions. A mask is valued 0/1, 0/255, or 0/1/2 with 2 as tumour.",
+                    )
                     target = values[-(-top // stride) :, -(-left // stride) :][
                         : kept.shape[0], : kept.shape[1]
                     ]
-                    target[:] = kept[: target.shape[0], : target.shape[1]]
-    except (OSError, RuntimeError, ValueError, IndexError) as error:
-        raise NodeScoutError(f"{path} cannot be read as a mask: {error}.") from None
-    size = finest.imagewidth, finest.imagelength
-    return values, stride * round(finest.imagewidth / page.imagewidth), size, len(pages) > 1
+                    target[:] = np.maximum(target, kept[: target.shape[0], : target.shape[1]].clip(0, 255))
+            size = finest.imagewidth, finest.imagelength
+            return values, stride * round(finest.imagewidth / page.imagewidth), size, len(pages) > 1
+    except (ArithmeticError, IndexError, MemoryError, OSError, RuntimeError, TypeError, ValueError) as error:
+        raise NodeScoutError(f"{path} cannot be read as a mask: {error}. Copy or save it again.") from None

@@ -47,7 +47,7 @@ class Slide:
         self.path, self.levels, self.mpp, self.tolerant = path, source.levels, mpp, tolerant
         self.width_px, self.height_px = source.levels[0].width_px, source.levels[0].height_px
         self.grid = Grid(self.width_px, self.height_px, mpp)
-        self.bounds_px = 0, 0  # where the scanned area starts in the frame: QuPath's origin
+        self.bounds_px: tuple[int, int] = 0, 0  # where the scanned area starts in the frame: QuPath's origin
         self.notes: list[str] = []  # what a reader of its results should know
         self.losses = Losses()
         # A tissue finder sets these two.

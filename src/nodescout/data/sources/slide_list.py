@@ -6,9 +6,10 @@ from pathlib import Path
 from nodescout.data.records import SPLIT_NAMES, SlideRecord, assign_splits
 from nodescout.slides.camelyon16 import NOT_EXHAUSTIVE
 from nodescout.slides.names import slide_key
-from nodescout.slides.patients import GRADES
+from nodescout.slides.patients import GRADES, camelyon17_identity
 from nodescout.slides.reference import is_tumor_label
 from nodescout.slides.slide_table import choice, file_in, mpp_in, read_slide_table
+from nodescout.slides.truth import OUTLINE_SUFFIXES
 from nodescout.tables import Row
 
 YES_NO = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
@@ -22,10 +23,13 @@ class SlideList:
 
     def records(self) -> list[SlideRecord]:
         rows = read_slide_table(self.path, headerless=("slide", "annotation"))
-        annotated = any(row["annotation"] for row in rows)
-        return assign_splits((self._record(row, annotated) for row in rows), self.valid_share)
+        # An empty cell means a normal slide, but a missing or misspelt column must not, nor a gap in labels.
+        empty_is_normal = any(row["annotation"] for row in rows) and not any(
+            (row["label"] and not is_tumor_label(row)) or row["grade"].lower() == "negative" for row in rows
+        )
+        return assign_splits((self._record(row, empty_is_normal) for row in rows), self.valid_share)
 
-    def _record(self, row: Row, others_are_annotated: bool) -> SlideRecord:
+    def _record(self, row: Row, empty_is_normal: bool) -> SlideRecord:
         path = file_in(row, "slide")
         annotation = file_in(row, "annotation") if row["annotation"] else None
         grade = choice(row, "grade", {grade: grade for grade in GRADES})
@@ -34,13 +38,17 @@ class SlideList:
             if has_tumor == (grade == "negative"):
                 raise row.error(f"the label {row['label']!r} contradicts the grade {grade!r}.")
             has_tumor = grade != "negative"
+        named_tumor = path.name.lower().startswith("tumo")
         if has_tumor is None and annotation is None:
-            # An empty cell means a normal slide, but a missing or misspelt column must not.
-            if not others_are_annotated or path.name.lower().startswith("tumo"):
+            outlined = any(path.with_suffix(suffix).exists() for suffix in OUTLINE_SUFFIXES)
+            if not empty_is_normal or named_tumor or outlined:
                 raise row.error(
                     f"{path.name} has no annotation and no label. Give it an annotation, or the label normal."
                 )
             has_tumor = False
+        elif has_tumor is None and named_tumor:
+            has_tumor = True  # so that an empty annotation is refused
+        patient, node = camelyon17_identity(path.name) or (None, None)
         exhaustive = choice(row, "exhaustive", YES_NO)
         return SlideRecord(
             path,
@@ -48,9 +56,10 @@ class SlideList:
             annotation,
             choice(row, "split", SPLIT_NAMES),
             exhaustive=slide_key(path.name) not in NOT_EXHAUSTIVE if exhaustive is None else exhaustive,
-            patient=row["patient"] or None,
-            node=row["node"] or None,
+            patient=row["patient"] or patient,
+            node=row["node"] or node,
             grade=grade,
             mpp=mpp_in(row),
             default_mpp=self.mpp,
+            listed_at=f"{row.path}, line {row.line}",
         )
