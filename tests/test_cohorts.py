@@ -80,9 +80,10 @@ def test_files_that_users_wrote_or_corrected_are_never_lost(slides, model, tmp_p
     for path in mine:
         path.write_text(f"my {path.name}")
     detect_cohort(slides, model, out, DetectionSettings(GridSampler(200.0), seed=1))
-    kept = folder / "lesions.kept-1.xml", folder / "notes.txt", out / "patients.kept-1.csv"
+    kept = folder / "lesions.xml", folder / "notes.txt", out / "patients.kept-1.csv"
     assert [path.read_text() for path in kept] == [f"my {path.name}" for path in mine]
-    assert len(list(out.rglob("*.kept-*"))) == 2
+    assert len(list(out.rglob("*.kept-*"))) == 1
+    assert [path.name for path in out.rglob("*.new.*")] == ["lesions.new.xml"]
 
     (tmp_path / "cohort.csv").write_text("slide\nin/patient_001_node_0.tif\n")
     with pytest.raises(NodeScoutError, match="where a table of results goes"):

@@ -8,6 +8,7 @@ from unittest import mock
 import numpy as np
 import openslide
 import pytest
+import tifffile
 from PIL import Image
 from support import CHECKOUT, PINK, command, read_json, write_pyramid
 

@@ -10,7 +10,7 @@ from nodescout.evaluation.roster import Entry
 from nodescout.evaluation.slide_score import score_slide
 from nodescout.findings.lesions import find_lesions
 from nodescout.geometry import Grid
-from nodescout.reports.outline_files import GEOJSON, XML, spare_corrections, write_outline_files
+from nodescout.reports.outline_files import GEOJSON, XML, write_outline_files
 from nodescout.reports.saved_result import SavedResult
 from nodescout.slides.asap import asap_text
 from nodescout.slides.outlines import rasterize
@@ -75,17 +75,6 @@ def test_names_stay_text(name):
     outlines = {name: shapely.MultiPolygon([shapely.box(0, 0, 1, 1)])}
     assert ET.fromstring(asap_text(outlines).encode()).find(".//Annotation").get("Name") == name
     assert json.loads(qupath_features(outlines, {name: {}}, (0, 0)))[0]["properties"]["name"] == name
-
-
-@pytest.mark.parametrize(("edited", "untouched"), [(GEOJSON, XML), (XML, GEOJSON)])
-def test_a_rerun_spares_outlines_that_were_corrected_in_place(tmp_path, edited, untouched):
-    draft, folder = tmp_path / "draft", tmp_path / "slide"
-    write_outline_files(draft, [], (0, 0))
-    assert spare_corrections(draft, folder) == []
-    write_outline_files(folder, lesions_of(rings()), (0, 0))
-    (folder / edited).write_text((folder / edited).read_text().replace("640", "650"))
-    assert spare_corrections(draft, folder) == [folder / edited]
-    assert {path.name for path in draft.iterdir()} == {untouched, edited.replace(".", ".new.")}
 
 
 def test_evaluation_places_geojson_by_the_results_bounds(tmp_path):

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -18,12 +18,15 @@ WORK = ".nodescout"  # locks and drafts
 
 
 @contextmanager
-def publishing(folder: Path, out: Path, last: str | None = None, prune: bool = False) -> Iterator[Path]:
+def publishing(
+    folder: Path, out: Path, last: str | None = None, prune: bool = False, editable: Sequence[str] = ()
+) -> Iterator[Path]:
     """Yields an empty folder to write in. If the block ends well, its files move into `folder`.
 
     `folder` is `out` or lies in it. A file in the way that NodeScout did not write, or that was edited
     since, is renamed. The file named `last` goes first and comes last, so it marks the set as whole.
-    With `prune`, unedited files of an earlier set go too.
+    With `prune`, unedited files of an earlier set go too. Users may have pointed a slide list at their
+    edits of the `editable` files, so those keep their names and the new ones give way.
     """
     work = out / WORK / ("." if folder == out else f"slides/{folder.name}")
     work.mkdir(parents=True, exist_ok=True)
@@ -33,6 +36,8 @@ def publishing(folder: Path, out: Path, last: str | None = None, prune: bool = F
         draft.mkdir()
         try:
             yield draft
+            for name in editable:
+                _give_way(draft / name, folder / name)
             _move_in(draft, folder, last, prune)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -60,6 +65,12 @@ def _move_in(draft: Path, folder: Path, last: str | None, prune: bool) -> None:
         if _entry(folder / entry[1]) == entry:
             (folder / entry[1]).unlink()
     _write_ledger(folder, new if prune else new | others)
+
+
+def _give_way(new: Path, path: Path) -> None:
+    if new.exists() and path.exists() and _entry(path) not in _ledger(path.parent) | {_entry(new)}:
+        renamed = new.rename(new.with_suffix(f".new{new.suffix}"))
+        log.warning("%s was edited, so it stays, and the new one is %s.", path, renamed.name)
 
 
 def _keep(path: Path) -> None:

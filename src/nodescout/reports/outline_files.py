@@ -1,6 +1,5 @@
 """A slide's lesions as outlines that a pathologist can correct in QuPath or ASAP."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,8 +10,6 @@ from nodescout.slides.classes import RESULT_STEM
 from nodescout.slides.qupath import qupath_features
 
 GEOJSON, XML = f"{RESULT_STEM}.geojson", f"{RESULT_STEM}.xml"
-# Each file ends with a hash of the rest, which tells a later run whether anyone has changed it.
-ENDINGS = {GEOJSON: b',"checksum":"%s"}\n', XML: b"<!-- checksum %s -->\n"}
 
 
 def write_outline_files(folder: Path, lesions: Sequence[Lesion], bounds_px: tuple[int, int]) -> None:
@@ -28,29 +25,7 @@ def write_outline_files(folder: Path, lesions: Sequence[Lesion], bounds_px: tupl
         for name, lesion in named.items()
     }
     features = qupath_features(outlines, measurements, bounds_px)
-    texts = {GEOJSON: f'{{"type":"FeatureCollection","features":{features}', XML: asap_text(outlines)}
+    texts = {GEOJSON: f'{{"type":"FeatureCollection","features":{features}}}\n', XML: asap_text(outlines)}
     for name, text in texts.items():
         with atomic(folder / name) as draft:
-            draft.write_bytes(_sealed(name, text.encode()))
-
-
-def spare_corrections(draft: Path, folder: Path) -> list[Path]:
-    """Before `draft`'s files replace `folder`'s: the outlines in `folder` that someone has changed.
-
-    Those keep their name, since a slide list may point to them. The draft's become `lesions.new.*`.
-    """
-    corrected = [
-        folder / name for name in ENDINGS if (folder / name).is_file() and _is_changed(folder / name)
-    ]
-    for path in corrected:
-        (draft / path.name).rename(draft / f"{path.stem}.new{path.suffix}")
-    return corrected
-
-
-def _sealed(name: str, body: bytes) -> bytes:
-    return body + ENDINGS[name] % hashlib.sha256(body).hexdigest()[:16].encode()
-
-
-def _is_changed(path: Path) -> bool:
-    content = path.read_bytes()
-    return content != _sealed(path.name, content[: -len(_sealed(path.name, b""))])
+            draft.write_text(text, encoding="utf-8")

@@ -15,6 +15,7 @@ from nodescout.findings.result import SlideResult
 from nodescout.geometry import Array, Grid
 from nodescout.parallel import thread_map
 from nodescout.publishing import publishing
+from nodescout.reports.outline_files import GEOJSON, XML, write_outline_files
 from nodescout.reports.overview import write_overview
 from nodescout.reports.report import write_report
 from nodescout.reports.saved_result import (
@@ -37,7 +38,7 @@ TILE_PX = 256
 def write_result(folder: Path, result: SlideResult, slide: Slide | None = None) -> None:
     """With the slide, also the files for people to review. The summary marks the folder as whole."""
     start = time.perf_counter()
-    with publishing(folder, folder.parent, SUMMARY, prune=True) as draft:
+    with publishing(folder, folder.parent, SUMMARY, prune=True, editable=(GEOJSON, XML)) as draft:
         jobs = [
             partial(_write_map, draft / HEATMAP, to_uint8(result.heatmap), result.grid),
             partial(_write_map, draft / TISSUE, result.tissue * np.uint8(255), result.grid),
@@ -45,6 +46,7 @@ def write_result(folder: Path, result: SlideResult, slide: Slide | None = None) 
         ]
         if slide:
             jobs += [
+                partial(write_outline_files, draft, result.lesions, slide.bounds_px),
                 partial(write_overview, draft / "overview.png", result),
                 partial(write_report, draft / REPORT, result, slide),
             ]

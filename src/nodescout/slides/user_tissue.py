@@ -85,7 +85,8 @@ class RegionTissue(StainedTissue):
 
     def __call__(self, slide: Slide, overview: Pixels) -> Mask:
         if path := self._file(slide.path):
-            outlines, name = read_truth(path, (slide.width_px, slide.height_px)), path.name
+            outlines = read_truth(path, (slide.width_px, slide.height_px), bounds_px=slide.bounds_px)
+            name = path.name
         else:
             x, y, width, height = self.box or []
             outlines, name = shapely.MultiPolygon([shapely.box(x, y, x + width, y + height)]), str(self.box)

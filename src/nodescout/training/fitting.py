@@ -68,12 +68,7 @@ class Fitting:
         if options.get("accelerator", "auto") == "auto":
             options["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
         if options.get("precision", "auto") == "auto":
-            has_bf16 = (
-                options["accelerator"] in ("cuda", "gpu")
-                and torch.cuda.is_available()
-                and torch.cuda.is_bf16_supported(False)
-            )
-            options["precision"] = "bf16-mixed" if has_bf16 else "32-true"
+            options["precision"] = "bf16-mixed" if _has_bf16(options["accelerator"]) else "32-true"
         return options
 
 
@@ -148,6 +143,15 @@ def fit(module: ClassifierModule, data: ShardDataModule, fitting: Fitting, run: 
         sys.exit()  # the first rank exports and saves
     module.cpu().eval()
     return _figures(trainer)
+
+
+def _has_bf16(accelerator: str) -> bool:
+    """In hardware. Emulated, it is slower than fp32."""
+    if accelerator == "cpu":
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return (
+        accelerator in ("cuda", "gpu") and torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
+    )
 
 
 def _figures(trainer: Trainer) -> dict[str, float]:
