@@ -281,3 +281,14 @@ def test_earlier_scores_are_reused_only_where_they_would_be_the_same(trained, mo
     assert 0 < again["tumor_mm2"] < read_json(results / "demo_200/summary.json")["tumor_mm2"]
     assert (tmp_path / "demo_200/samples.csv").read_bytes() == (results / "demo_200/samples.csv").read_bytes()
     assert "scoring" in detect_cohort(path, model, tmp_path, GRID, results=results)[0]["seconds"]
+
+
+def test_ctrl_c_is_no_crash_after_another_thread_dropped_an_engine():
+    script = """
+import signal, threading, nodescout
+engines = [nodescout.EngineChoice().open(nodescout.load_model())]
+thread = threading.Thread(target=engines.clear)
+thread.start(), thread.join()
+signal.raise_signal(signal.SIGINT)
+"""
+    assert b"KeyboardInterrupt" in subprocess.run([sys.executable, "-c", script], capture_output=True).stderr

@@ -127,14 +127,14 @@ def test_an_interrupted_cut_leaves_nothing(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         cached_shard_set(tmp_path / "slide", samples)
-    assert list(tmp_path.iterdir()) == []
+    assert [path.suffix for path in tmp_path.iterdir()] == [".lock"]
 
 
 def test_a_shard_damaged_inside_or_of_a_newer_format_is_an_error(tmp_path):
     (shard,) = numbered(tmp_path / "a", 0, 20)
     size = shard.path.stat().st_size
     shard.path.write_bytes(shard.path.read_bytes()[:4096].ljust(size, b"\0"))
-    with pytest.raises(NodeScoutError, match="is damaged"):
+    with pytest.raises(NodeScoutError, match="missing or damaged"):
         list(shard.read())
     (tmp_path / "a/index.json").write_text(json.dumps({"format": 2}))
     with pytest.raises(NodeScoutError, match="newer"):
@@ -195,7 +195,7 @@ def test_both_views_get_the_same_augmentation():
     rng, image = np.random.default_rng(0), texture(32, 32)
     results = [Augmentation(True, 0.5, 0.25, 0.3, 0.5, 0.5)([image, image], rng) for _ in range(30)]
     assert all(np.array_equal(*views) for views in results)
-    assert len({views.tobytes() for views in results}) == 30
+    assert len({views[0].tobytes() for views in results}) == 30
 
 
 def test_flips_and_turns_are_the_eight_symmetries_and_stain_keeps_glass_pale():

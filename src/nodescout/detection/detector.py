@@ -85,7 +85,7 @@ class Detector:
             "tissue_mm2": tissue_cells * grid.cell_mm2,
             "tumor_mm2": float(sum(lesion.area_mm2 for lesion in lesions)),
             "unread_mm2": unread_cells * grid.cell_mm2,
-            "examined_fraction": np.count_nonzero(seen & ~unread) / max(1, tissue_cells),
+            "examined_fraction": int(np.count_nonzero(seen & ~unread)) / max(1, tissue_cells),
             "notes": slide.notes + interpreter.notes + self._notes(slide, samples, lesions, verdict),
             "points": len(samples),
             "rounds": int(samples.rounds.max(initial=0)),

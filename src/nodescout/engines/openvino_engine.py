@@ -1,5 +1,6 @@
 """OpenVINO on a CPU."""
 
+from functools import cache
 from queue import SimpleQueue
 
 import numpy as np
@@ -23,7 +24,7 @@ class OpenVinoEngine:
             "ENABLE_CPU_PINNING": False,  # reader threads share these cores
             "INFERENCE_PRECISION_HINT": "f32",  # some CPUs would otherwise drop to bf16 or f16
         }
-        core = ov.Core()
+        core = _core()
         try:
             graph = core.read_model(files[f"{precision}.xml"], files[f"{precision}.bin"])
         except RuntimeError:
@@ -43,3 +44,9 @@ class OpenVinoEngine:
             return np.concatenate([request.infer(one[None], share_inputs=True)[0].ravel() for one in batch])
         finally:
             self.idle.put(request)
+
+
+@cache
+def _core() -> ov.Core:
+    """Kept for good. Unloading its CPU plugin frees a signal stack, and the next Ctrl-C is then a crash."""
+    return ov.Core()
