@@ -34,7 +34,7 @@ def balanced(
     normals, tumors, hard = (shuffled_forever(shards, rng) for shards in (normal, tumor, mined))
     while True:
         yield next(tumors)
-        yield next(hard if mined and rng.random() < mined_share else normals)
+        yield next(hard if mined and mined_share and rng.random() < mined_share else normals)
 
 
 def dealt(shards: Sequence[Shard], worker: int, workers: int, rng: np.random.Generator) -> Sequence[Shard]:
