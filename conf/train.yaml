@@ -29,6 +29,7 @@ loader:
   epoch_size: null  # null is twice the rarer class
   valid_size: null
   mined_share: 0.25
+  spliced_share: 0
   workers: null
 
 trainer:  # Lightning's; add others with +trainer.NAME=

@@ -13,6 +13,7 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 from nodescout.data.records import TRAIN, VALID
 from nodescout.data.sharded_data import ShardedData
 from nodescout.data.shards import Sample, Shard
+from nodescout.data.splice import spliced
 from nodescout.data.streams import balanced, dealt, thinned
 from nodescout.errors import require
 from nodescout.geometry import Array
@@ -30,11 +31,13 @@ class Loader:
     epoch_size: int | None = None  # samples, half of them tumour; None: twice the rarer class
     valid_size: int | None = None  # at most about this many validation samples, half of them tumour
     mined_share: float = 0.25  # of the normal samples, where there are mined ones
+    spliced_share: float = 0.0  # of the training samples: each takes part of another with the same labels
     workers: int | None = None  # None: none on a CPU, whose cores the network needs; all but one on a GPU
 
     def __post_init__(self) -> None:
         require(self.batch_size >= 2, "loader.batch_size must be at least 2.")
-        require(0 <= self.mined_share <= 1, "loader.mined_share must be from 0 to 1.")
+        for name in "mined_share", "spliced_share":
+            require(0 <= getattr(self, name) <= 1, f"loader.{name} must be from 0 to 1.")
         require((self.workers or 0) >= 0, "loader.workers must not be negative.")
         for name in "epoch_size", "valid_size":
             require(
@@ -107,8 +110,10 @@ class Batches(IterableDataset[Batch]):
             hard_share = min(self.loader.mined_share, MAX_MINED_WEIGHT * _size(mined) / _size(normal))
             samples = islice(balanced(normal, tumor, mined, hard_share, rng), count)
         for batch in batched(samples, self.loader.batch_size):
-            inputs, labels = zip(*(self.decode(sample, rng) for sample in batch), strict=True)
-            yield torch.from_numpy(np.stack(inputs)), torch.tensor(labels)
+            inputs, labels = map(np.array, zip(*(self.decode(sample, rng) for sample in batch), strict=True))
+            if rng and self.loader.spliced_share and inputs.dtype == np.uint8:
+                inputs = spliced(inputs, labels, self.loader.spliced_share, rng)
+            yield torch.from_numpy(inputs), torch.from_numpy(labels)
 
 
 def _size(shards: Sequence[Shard]) -> int:

@@ -20,10 +20,10 @@ def on_steps(cells: Mask) -> Mask:
     return grown[::STEP_CELLS, ::STEP_CELLS] > 0
 
 
-def smoothed(scout: Array) -> Array:
+def smoothed(scout: Array, sd_um: float = SMOOTHING_UM) -> Array:
     """Glass has no say, so a lesion at the capsule is as clear as one inside."""
     known = np.isfinite(scout)
-    total, weight = (_blur(each, SMOOTHING_UM) for each in (np.where(known, scout, 0), known))
+    total, weight = (_blur(each, sd_um) for each in (np.where(known, scout, 0), known))
     return np.divide(total, weight, out=np.full_like(total, np.nan), where=known)
 
 

@@ -1,0 +1,37 @@
+"""Trains the 20x+40x DMC that the speed benchmark times, on small composites of training tiles."""
+
+import argparse
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from composites import composite
+
+from nodescout.models.saved import MODEL_FILE
+from nodescout.tables import write_table
+
+WEIGHTS = Path(__file__).with_suffix(".nodescout")
+OUTLINES = 16, 17, 19, 21, 22, 23, 27, 28, 30, 32, 35, 36, 37, 38, 39, 40, 41, 42, 43, 45
+SETTINGS = (
+    *("model=dmc", "loss=lgm", "optimizer=muon", "optimizer.learning_rate=0.01", "trainer.max_epochs=8"),
+    *("patches.max_per_kind=120", "loader.batch_size=16", "loader.epoch_size=1000", "loader.valid_size=600"),
+    *("model.false_alarm_rate=0.02", "+trainer.check_val_every_n_epoch=4", "wandb.mode=disabled"),
+)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the reference data")
+    parser.add_argument("work", type=Path)
+    options = parser.parse_args()
+    data, work = options.data.resolve(), options.work.resolve()
+    slides = [composite(data, work / f"train_{n}.tif", "train", n, n, "--tissue-mm2", 15) for n in OUTLINES]
+    write_table(work / "slides.csv", ("slide", "annotation"), [(s, s.with_suffix(".xml")) for s in slides])
+    places = "data=csv", f"data.path={work / 'slides.csv'}", f"cache={work / 'cache'}", f"out={work / 'run'}"
+    subprocess.run([sys.executable, Path(__file__).parents[1] / "train.py", *SETTINGS, *places], check=True)
+    shutil.copy(work / "run" / MODEL_FILE, WEIGHTS)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,28 @@
+"""Composite slides: real lesion outlines filled with real PatchCamelyon tiles, by the reference data's tool.
+
+They have seams and no true 40x detail. They serve for speed and plumbing, and give no CAMELYON result.
+"""
+
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+
+def composite(
+    data: Path, slide: Path, tiles: str, outlines: int | None, seed: int, *options: object
+) -> Path:
+    """Writes `slide`, unless it is there. `tiles` is a split, and `outlines` a CAMELYON16 slide's number."""
+    if not slide.with_name(f"{slide.stem}_tissue.png").exists():  # the tool writes this after the slide
+        command = [sys.executable, data.parent / "tools/composite_slide.py", slide, "--seed", seed, *options]
+        if outlines:
+            with zipfile.ZipFile(data / "camelyon16/annotations.zip") as archive:
+                annotation = archive.extract(f"tumor_{outlines:03}.xml", slide.parent / ".outlines")
+            command += ["--annotation", annotation]
+        subprocess.run([*map(str, command), "--tiles", data / f"pcam/{tiles}.zip"], check=True)
+    return slide
+
+
+def yardstick(data: Path, work: Path) -> Path:
+    """97,792 x 221,184 px, with 150 mm2 of tissue."""
+    return composite(data, work / "yardstick/tumor_011.tif", "valid", 11, 1, "--container", "generic")
