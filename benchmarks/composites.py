@@ -9,9 +9,7 @@ import zipfile
 from pathlib import Path
 
 
-def composite(
-    data: Path, slide: Path, tiles: str, outlines: int | None, seed: int, *options: object
-) -> Path:
+def composite(data: Path, slide: Path, tiles: str, outlines: int | None, seed: int, *options: object) -> Path:
     """Writes `slide`, unless it is there. `tiles` is a split, and `outlines` a CAMELYON16 slide's number."""
     if not slide.with_name(f"{slide.stem}_tissue.png").exists():  # the tool writes this after the slide
         command = [sys.executable, data.parent / "tools/composite_slide.py", slide, "--seed", seed, *options]

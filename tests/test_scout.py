@@ -22,15 +22,18 @@ from nodescout.data.cutting import Cutting
 from nodescout.data.dense_labels import UNKNOWN
 from nodescout.data.patch_samples import decode_patch, encode_patch
 from nodescout.data.points import PointRule
+from nodescout.data.splice import spliced
 from nodescout.engines.dense import TILE_STEPS, DenseScanner, tile_corners
 from nodescout.findings.detections import PlainPoints
 from nodescout.findings.heatmap import scouted_heatmap
+from nodescout.findings.noise_floor import held_against_noise
 from nodescout.geometry import Grid, sigmoid
 from nodescout.models.patch_network import build_network
 from nodescout.models.saved import Model
 from nodescout.models.weights import weight_files
 from nodescout.reports.saved_result import SavedResult
 from nodescout.sampling.samples import Scene
+from nodescout.sampling.scout_map import smoothed
 from nodescout.slides.tissue import StainedTissue
 from nodescout.training.choices import ScoutModel
 from nodescout.training.muon import orthogonalised
@@ -161,6 +164,41 @@ def test_small_lesions_side_by_side_stay_separate_detections():
     assert sorted(PlainPoints()(heatmap, scene.grid, None, 0).points_px[:2, 0] // 64) == pytest.approx(
         [94, 107], abs=2
     )
+
+
+def noisy_map(side, middle, sd=2.5):
+    """Independent answers every 62 um."""
+    coarse = np.random.default_rng(0).normal(middle, sd, (side // 4,) * 2).astype(np.float32)
+    return cv2.resize(coarse, (side, side), interpolation=cv2.INTER_NEAREST)
+
+
+def test_chance_peaks_of_a_noisy_slide_become_spots_and_a_lesion_among_them_stands():
+    scout = noisy_map(600, -3)
+    assert (smoothed(scout) > 0).sum() > 1000
+    assert -0.5 > held_against_noise(smoothed(scout)).max() > -2.2  # still above the detections' 0.1
+    scout[300:324, 300:324] += 5  # 370 um
+    above = held_against_noise(smoothed(scout)) > 0
+    assert above[290:334, 290:334].sum() == above.sum() > 0.7 * 24**2
+
+
+def test_noise_hides_no_speck_on_a_clean_slide_nothing_in_a_region_and_no_slide_full_of_tumor():
+    clean = noisy_map(600, -6, 1)
+    clean[100:105, 100:105] = 4  # 78 um
+    assert held_against_noise(smoothed(clean))[102, 102] > 0
+    region = smoothed(noisy_map(100, -2))
+    np.testing.assert_array_equal(held_against_noise(region), region)
+    full = noisy_map(600, 3)
+    full[:60] -= 5
+    assert (held_against_noise(smoothed(full))[70:] > 0).mean() > 0.97
+
+
+def test_splicing_mixes_only_samples_of_one_label_and_moves_no_pixel():
+    labels = np.arange(40)[:, None] % 2
+    pixels = np.zeros((40, 1, 16, 16, 3), np.uint8)
+    pixels[..., 0], pixels[..., 1] = np.arange(40).reshape(-1, 1, 1, 1), np.arange(256).reshape(16, 16)
+    mixed = spliced(pixels, labels, 0.5, np.random.default_rng(0))
+    assert (mixed[..., 0] % 2 == labels[..., None, None]).all() and (mixed[..., 1] == pixels[..., 1]).all()
+    assert 10 < (mixed != pixels).any(axis=(1, 2, 3, 4)).sum() < 30
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from nodescout.findings.dbscan import dbscan
 from nodescout.findings.lesions import SAME_DEPOSIT_UM
@@ -36,6 +35,8 @@ def find_clusters(probability: Array, cell_um: float, threshold: float) -> list[
 
     DBSCAN's radius is the gap within which grading by size takes foci for one deposit.
     """
+    from scipy import ndimage  # slow to import, and most detections never get here
+
     above = np.ascontiguousarray(probability > threshold)
     left, top, width, height = cv2.boundingRect(above.view(np.uint8))
     if not width:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from nodescout.clustering import linked_groups
 from nodescout.geometry import Array, Mask
 
 
@@ -85,6 +84,4 @@ def _linked(core: Array, disc: _Disc) -> Array:
     for one, other in runs.near(runs.rows, runs.first, runs.last, range(disc.reach + 1)):
         pairs = np.stack([group_of[one], group_of[other]])
         links.append(pairs[:, pairs[0] != pairs[1]])
-    ends = np.concatenate(links, axis=1)
-    graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(count, count))
-    return connected_components(graph, directed=False)[1][groups]  # the background is unlinked, and stays 0
+    return linked_groups(count, *np.concatenate(links, axis=1))[groups]  # the unlinked background stays 0

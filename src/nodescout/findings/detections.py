@@ -6,7 +6,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from nodescout.clustering import two_means
+from nodescout.clustering import islands, two_means
 from nodescout.errors import require
 from nodescout.geometry import Array, Grid, Points, sigmoid
 
@@ -120,23 +120,22 @@ def suppress(probability_map: Array, grid: Grid, threshold: float, radius_um: fl
 
     A peak never suppresses one in another focus (a connected region above 0.5), however close it is.
     """
-    left, top, width, height = cv2.boundingRect((probability_map > threshold).astype(np.uint8))
-    if not width:
-        return Detections(np.empty(0, np.float32), np.empty((0, 2), np.int64))
     radius = max(1, round(radius_um / grid.cell_um))
-    # The padding lets every window be whole, and gives plateaus an edge where the map ends.
-    values = np.pad(probability_map[top : top + height, left : left + width].astype(np.float32), radius)
-    foci = cv2.connectedComponents((values > POSITIVE).view(np.uint8))[1]
     disc = np.hypot(*np.ogrid[-radius : radius + 1, -radius : radius + 1]) <= radius
-
-    taken, kept = np.zeros(values.shape, bool), []
-    for row, column in _peaks(values, threshold, radius).tolist():
-        if not taken[row, column]:
-            kept.append((row, column))
-            window = np.s_[row - radius : row + radius + 1, column - radius : column + radius + 1]
-            taken[window] |= disc & ((foci[window] == foci[row, column]) | (foci[window] == 0))
-    rows, columns = np.array(kept).T
-    return Detections(values[rows, columns], grid.centres(rows + top - radius, columns + left - radius))
+    kept = []
+    for top, left, inside in islands(probability_map > threshold, 2 * radius):
+        # The padding lets every window be whole, and gives plateaus an edge where the map ends.
+        values = np.pad(probability_map[top:, left:][: len(inside), : inside.shape[1]] * inside, radius)
+        foci = cv2.connectedComponents((values > POSITIVE).view(np.uint8))[1]
+        taken = np.zeros(values.shape, bool)
+        for row, column in _peaks(values.astype(np.float32, copy=False), threshold, radius).tolist():
+            if not taken[row, column]:
+                kept.append((row + top - radius, column + left - radius))
+                window = np.s_[row - radius : row + radius + 1, column - radius : column + radius + 1]
+                taken[window] |= disc & ((foci[window] == foci[row, column]) | (foci[window] == 0))
+    rows, columns = np.array(kept, int).reshape(-1, 2).T
+    found = Detections(probability_map[rows, columns].astype(np.float32), grid.centres(rows, columns))
+    return found.select(np.argsort(-found.probabilities, kind="stable"))
 
 
 def _peaks(values: Array, threshold: float, radius: int) -> Array:

@@ -47,4 +47,4 @@ def examined(grid: Grid, tissue: Mask, points_px: Points, reach_um: float) -> Ma
 
 
 def to_uint8(heatmap: Array) -> Array:
-    return (heatmap * 255 + 0.5).astype(np.uint8)
+    return cv2.convertScaleAbs(heatmap.view(np.uint8) if heatmap.dtype == bool else heatmap, alpha=255)

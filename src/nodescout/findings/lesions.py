@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from shapely import MultiPolygon
 
+from nodescout.clustering import islands, linked_groups
 from nodescout.findings.grades import grade_of, near_limit
 from nodescout.geometry import Array, Grid
 from nodescout.slides.outlines import rasterize, trace
@@ -31,7 +30,11 @@ class Lesion:
 
 def find_lesions(probability: Array, grid: Grid, threshold: float = 0.5) -> list[Lesion]:
     """The deposits that the cells above `threshold` make up, longest first."""
-    foci = trace(probability > threshold, grid.cell_px)
+    pieces = [
+        trace(cells, grid.cell_px, (left * grid.cell_px, top * grid.cell_px))
+        for top, left, cells in islands(probability > threshold, 64)
+    ]
+    foci = MultiPolygon([focus for piece in pieces for focus in piece.geoms])
     # The last row and column of cells may overhang the frame.
     foci = shapely.transform(foci, lambda vertices: np.minimum(vertices, (grid.width_px, grid.height_px)))
     lesions = [_describe(outline, probability, grid) for outline in group_deposits(foci, grid.mpp)]
@@ -52,12 +55,12 @@ def group_deposits(outlines: MultiPolygon, mpp: float) -> list[MultiPolygon]:
     # One vertex of each focus links most of a crowd of specks, which spares their exact distances.
     vertex = shapely.get_coordinates(shapely.get_point(shapely.get_exterior_ring(foci), 0))
     linked = np.hypot(*(vertex[first] - vertex[second]).T) <= gap_px
-    groups = _groups(len(foci), first[linked], second[linked])
+    groups = linked_groups(len(foci), first[linked], second[linked])
     unsure = groups[first] != groups[second]
     shapely.prepare(foci)
     linked[unsure] = shapely.dwithin(foci[first[unsure]], foci[second[unsure]], gap_px)
 
-    groups = _groups(len(foci), first[linked], second[linked])
+    groups = linked_groups(len(foci), first[linked], second[linked])
     order = np.argsort(groups, kind="stable")
     return list(shapely.multipolygons(foci[order], indices=groups[order]))
 
@@ -71,11 +74,6 @@ def diameter_mm(outline: MultiPolygon, mpp: float) -> float:
 def grade_of_outlines(outlines: MultiPolygon, mpp: float) -> str:
     """The grade of the longest deposit, as for a slide's true outlines."""
     return grade_of(max((diameter_mm(deposit, mpp) for deposit in group_deposits(outlines, mpp)), default=0))
-
-
-def _groups(count: int, first: Array, second: Array) -> Array:
-    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
-    return connected_components(links, directed=False)[1]
 
 
 def _describe(outline: MultiPolygon, probability: Array, grid: Grid) -> Lesion:

@@ -1,6 +1,8 @@
 """Writing a slide's result folder."""
 
 import time
+import zlib
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,6 +31,7 @@ from nodescout.reports.saved_result import (
     summary_in,
 )
 from nodescout.slides.reader import Slide
+from nodescout.slides.source import Box
 from nodescout.tables import write_table
 
 REPORT = "report.html"
@@ -40,8 +43,8 @@ def write_result(folder: Path, result: SlideResult, slide: Slide | None = None) 
     start = time.perf_counter()
     with publishing(folder, folder.parent, SUMMARY, prune=True, editable=(GEOJSON, XML)) as draft:
         jobs = [
-            partial(_write_map, draft / HEATMAP, to_uint8(result.heatmap), result.grid),
-            partial(_write_map, draft / TISSUE, result.tissue * np.uint8(255), result.grid),
+            partial(_write_map, draft / HEATMAP, result.heatmap, result.grid),
+            partial(_write_map, draft / TISSUE, result.tissue, result.grid),
             partial(_write_points, draft, result),
         ]
         if slide:
@@ -90,21 +93,32 @@ def _write_points(folder: Path, result: SlideResult) -> None:
     write_table(folder / DETECTIONS, None, zip(found.probabilities, *found.points_px.T.tolist(), strict=True))
 
 
-def _write_map(path: Path, image: Array, grid: Grid) -> None:
+def _write_map(path: Path, values: Array, grid: Grid) -> None:
     """A tiled pyramid with resolution tags, as slide viewers expect."""
+    image = to_uint8(values)
     with tifffile.TiffWriter(path) as tiff:
         for level in range(max(1, int(np.ceil(np.log2(max(image.shape) / TILE_PX))) + 1)):
             if level:
                 half = max(1, image.shape[1] // 2), max(1, image.shape[0] // 2)
                 image = cv2.resize(image, half, interpolation=cv2.INTER_LINEAR)
             tiff.write(
-                image,
+                _packed_tiles(image),
+                shape=image.shape,
+                dtype=np.uint8,
                 tile=(TILE_PX, TILE_PX),
                 compression="zlib",
-                compressionargs={"level": 1},
                 photometric="minisblack",
                 resolution=(1e4 / grid.cell_um / 2**level,) * 2,
                 resolutionunit="centimeter",
                 subfiletype=int(level > 0),
                 metadata=None,
             )
+
+
+def _packed_tiles(image: Array) -> Iterator[bytes]:
+    """Most tiles are glass, which is compressed once."""
+    blank = zlib.compress(bytes(TILE_PX**2))
+    for box in Box(0, 0, *image.shape[::-1]).tiles(TILE_PX, TILE_PX):
+        tile = image[box.window]
+        margins = [(0, TILE_PX - side) for side in tile.shape]
+        yield zlib.compress(np.pad(tile, margins).tobytes(), 1) if tile.any() else blank

@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from scipy.spatial import Delaunay, QhullError
 
 from nodescout.geometry import Array, Mask
 
@@ -105,6 +104,8 @@ class Surface:
 
 
 def _triangulate(rows: Array, columns: Array) -> Array:
+    from scipy.spatial import Delaunay, QhullError  # slow to import, and a scout needs none
+
     try:
         return Delaunay(np.stack([rows, columns], axis=1)).simplices
     except (QhullError, ValueError):  # fewer than three points, or all in a line

@@ -1,7 +1,6 @@
 """The state that the iterative samplers share: which cells are scored, and the maps built from them."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from nodescout.geometry import Array, Mask, Points
 from nodescout.sampling.halton import Halton
@@ -56,6 +55,8 @@ class Survey:
 
     def local_density(self, points_px: Points, radius_cells: int) -> float:
         """The mean number of scored points nearer to each of these than the radius, by Chebyshev distance."""
+        from scipy.spatial import KDTree
+
         scored, new = (
             np.stack(self.grid.cells(points), axis=1) for points in (self.samples.points_px, points_px)
         )

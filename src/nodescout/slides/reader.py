@@ -262,7 +262,8 @@ def _resize(pixels: Pixels, width: int, height: int) -> Pixels:
 
 def _black_as_glass(pixels: Pixels, mpp: float) -> Pixels:
     """Some scanners fill what they did not scan with black, which no model has seen beside tissue."""
-    if pixels[::8, ::8, 1].all():
+    sample = pixels[::8, ::8]
+    if (sample[..., 0] | sample[..., 1] | sample[..., 2]).all():
         return pixels
     side = round(BACKGROUND_UM / mpp) | 1
     black = cv2.inRange(pixels, np.zeros(3, int), np.full(3, UNSCANNED))
