@@ -1,8 +1,9 @@
 PYTHON ?= python3
+DATA ?= $(NODESCOUT_REFERENCE_DATA)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install test lint demo
+.PHONY: install test lint demo bench bench-gpu
 
 install: $(INSTALLED)
 
@@ -29,3 +30,10 @@ demo: demo/run/model.nodescout
 	$(BIN)/python evaluate.py task=camelyon16 predictions=demo/results annotations=demo/slides/test \
 		reference=demo/slides/test/reference.csv out=demo/evaluation
 	@echo "These figures are on synthetic slides. Open demo/results/demo_201/report.html"
+
+# DATA is the folder of reference data. ROWS picks some of: detect dmc train cut froc start.
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/speed.py $(or $(DATA),../shared/data) bench $(if $(ROWS),--rows $(ROWS))
+
+bench-gpu: $(INSTALLED)
+	$(BIN)/python benchmarks/gpu.py $(or $(DATA),../shared/data) bench

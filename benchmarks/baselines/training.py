@@ -1,0 +1,40 @@
+"""A plain torch loop for the DMC: fp32, the default memory layout, and two full backward passes.
+
+    python training.py SHARDS PAIRS
+
+It reads and augments the shards in that cache folder as train.py does.
+"""
+
+import sys
+from functools import partial
+
+import torch
+from torch.nn.functional import cross_entropy
+
+from nodescout.data.augment import Augmentation
+from nodescout.data.cutting import Cutting
+from nodescout.data.datamodule import Loader, ShardDataModule
+from nodescout.data.patch_samples import decode_patch
+from nodescout.data.points import PointRule
+from nodescout.data.sources.stored_shards import StoredShards
+from nodescout.models.lgm import LargeMarginGaussianMixture
+from nodescout.models.patch_network import build_network
+from nodescout.settings import describe
+from nodescout.slides.tissue import StainedTissue
+from nodescout.training.choices import PatchModel
+
+spec = PatchModel().spec()
+data = StoredShards(sys.argv[1]).data(describe(Cutting.of(spec, PointRule(), StainedTissue())))
+decode = partial(decode_patch, Augmentation(flips_and_turns=True, stain=0.25, focus=0.5, jpeg=0.3))
+network, mixture = build_network(spec), LargeMarginGaussianMixture(1.0)
+network.trunk.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
+optimizers = torch.optim.Adam(network.parameters()), torch.optim.SGD(mixture.parameters(), 0.1, 0.9)
+
+for pixels, labels in ShardDataModule(data, decode, Loader(32, int(sys.argv[2])), 0).train_dataloader():
+    features = network.features(pixels)
+    cross_entropy(network.main_logits(features), labels[:, 0]).backward(retain_graph=True)
+    views = network.view_logits(features).flatten(0, 1), labels[:, 1:].flatten()
+    (cross_entropy(*views) + 0.001 * mixture(*views)).backward()
+    for optimizer in optimizers:
+        optimizer.step()
+        optimizer.zero_grad()

@@ -1,0 +1,106 @@
+"""Seconds and peak memory of each interface, as whole processes, on small, large and unusual inputs."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import shapely
+import tifffile
+from composites import composite, yardstick
+from race import Command, nodescout, row, run, script
+
+from nodescout.slides.asap import write_asap
+from nodescout.tables import write_table
+
+API = "import nodescout, sys; nodescout.detect(nodescout.open_slide(sys.argv[1]), out='results')"
+
+
+def without_finest_level(source: Path, target: Path) -> Path:
+    """The same tiles, as a scan at 20x would hold them."""
+    with tifffile.TiffFile(source) as tiff, tifffile.TiffWriter(target, bigtiff=True) as copy:
+        for level, page in enumerate(tiff.pages[1:]):
+            tiles = tiff.filehandle.read_segments(page.dataoffsets, page.databytecounts, sort=False)
+            copy.write(
+                (data for data, _ in tiles),
+                shape=page.shape,
+                dtype=np.uint8,
+                tile=page.tile,
+                compression="jpeg",
+                photometric="ycbcr",
+                subsampling=page.subsampling,
+                jpegtables=page.jpegtables,
+                resolution=page.resolution,
+                resolutionunit=page.resolutionunit,
+                subfiletype=int(level > 0),
+                metadata=None,
+            )
+    return target
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the reference data")
+    parser.add_argument("work", type=Path, help="the slides take 20 GB")
+    options = parser.parse_args()
+    data, work = options.data.resolve(), options.work.resolve()
+    usual = yardstick(data, work)
+    write_asap(work / "half.xml", shapely.MultiPolygon([shapely.Point(50_000, 90_000).buffer(20_100)]))
+    half = composite(data, work / "half/half.tif", "valid", None, 2, "--annotation", work / "half.xml")
+    philips = composite(data, work / "philips/tumor_009.tif", "valid", 9, 9)
+    options = "--size", 195_584, 221_184, "--tissue-mm2", 1500
+    slides = {
+        "The yardstick slide": usual,
+        "Ten times its tissue": composite(data, work / "tenfold/tumor_011.tif", "valid", 11, 1, *options),
+        "Philips container": philips,
+        "0.5 mpp": without_finest_level(philips, work / "20x.tif"),
+        "Half tumour": half,
+    }
+
+    def timed(name: str, command: Command) -> None:
+        run(command, work / "runs/scaling")  # to bring the files into the page cache
+        timing = run(command, work / "runs/scaling")
+        summaries = [
+            json.loads(path.read_bytes()) for path in work.glob("runs/scaling/results/*/summary.json")
+        ]
+        stages = {
+            stage: sum(each["seconds"][stage] for each in summaries)
+            for one in summaries[:1]
+            for stage in one["seconds"]
+        }
+        by_stage = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in stages.items())
+        row(name, f"{timing.seconds:.1f} s", f"{timing.peak_gb:.2f} GB", by_stage)
+
+    for name, slide in slides.items():
+        timed(name, script("detect.py", f"slide={slide}"))
+    timed("The yardstick slide, from Python", (sys.executable, "-c", API, usual))
+
+    regions = sorted(data.glob("regions_10x/*.jpg"))
+    for count in 10, 100:
+        links = [work / f"cohort/patient_{n // 5:03}_node_{n % 5}.jpg" for n in range(count)]
+        for number, link in enumerate(links):
+            link.parent.mkdir(exist_ok=True)
+            link.write_bytes(regions[number % len(regions)].read_bytes())
+        write_table(work / "cohort.csv", None, zip(links))
+        timed(
+            f"{count} small regions, staged", script("detect.py", f"slide={work / 'cohort.csv'}", "mpp=0.972")
+        )
+
+    write_table(
+        work / "mined.csv",
+        ("slide", "annotation", "split"),
+        [(s, s.with_suffix(".xml"), "train") for s in (usual, half)],
+    )
+    mining = (
+        "data=csv",
+        f"data.path={work / 'mined.csv'}",
+        "model=scout",
+        "weights=starter",
+        "patches.max_per_kind=50",
+    )
+    timed("Mining two slides with the scout", nodescout("mine", *mining))
+
+
+if __name__ == "__main__":
+    main()

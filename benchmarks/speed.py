@@ -1,0 +1,151 @@
+"""NodeScout and its baselines in turn, as whole processes: median seconds (runs), and their ratio.
+
+The peers are installed into WORK from PyPI on first use, and the composite slides written there.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from composite_dmc import WEIGHTS
+from composites import composite, yardstick
+from race import CHECKOUT, Command, Timing, nodescout, race, row, run, script
+
+from nodescout import evaluate_camelyon16
+from nodescout.data.shards import read_shard_set
+from nodescout.offline import TELEMETRY_OFF
+from nodescout.tables import write_table
+
+# They cannot share an environment.
+PEERS = {
+    "tiatoolbox": ["tiatoolbox==2.1.3"],
+    "lazyslide": ["lazyslide", "torch==2.14.1", "torchvision==0.29.1"],
+}
+TRAINING_PAIRS = 1600
+
+
+@dataclass
+class Bench:
+    data: Path
+    work: Path
+
+    @cached_property
+    def slide(self) -> Path:
+        return yardstick(self.data, self.work)
+
+    @cached_property
+    def slide_list(self) -> tuple[str, ...]:
+        other = composite(self.data, self.work / "philips/tumor_009.tif", "valid", 9, 9)
+        rows = [(slide, slide.with_suffix(".xml"), "train") for slide in (self.slide, other)]
+        write_table(self.work / "slides.csv", ("slide", "annotation", "split"), rows)
+        return "data=csv", f"data.path={self.work / 'slides.csv'}", "patches.max_per_kind=1500"
+
+    def detect(self) -> None:
+        self._against_peers("resnet18", {"detect.py, defaults": ()})
+
+    def dmc(self) -> None:
+        guided, adaptive = ((f"weights={WEIGHTS}", each) for each in ("scout=starter", "sampler=adaptive"))
+        self._against_peers(
+            "trunk", {"detect.py, scout and DMC": guided, "detect.py, adaptive DMC": adaptive}
+        )
+
+    def train(self) -> None:
+        cache = self.work / "cache"
+        run(nodescout("prepare", *self.slide_list, f"cache={cache}"), self.work / "runs/prepare")
+        shards = "data=shards", f"data.url={cache}", f"loader.epoch_size={TRAINING_PAIRS}"
+        ours = script("train.py", *shards, "trainer.max_epochs=1", "wandb.mode=disabled")
+        plain = script("benchmarks/baselines/training.py", cache, TRAINING_PAIRS)
+        self._against(f"train.py, {TRAINING_PAIRS} pairs", ours, plain)
+
+    def cut(self) -> None:
+        ours, first = nodescout("prepare", *self.slide_list), self.work / "runs/prepare"
+        run(ours, first)
+        points = {}
+        for slide in self.slide, self.work / "philips/tumor_009.tif":
+            shards = read_shard_set(next(first.glob(f"cache/shards/*/{slide.stem}-*"))).shards
+            about = [sample["json"] for shard in shards for sample in shard.read()]
+            points[str(slide)] = sorted(([each["x"], each["y"]] for each in about), key=lambda at: at[::-1])
+        (self.work / "points.json").write_text(json.dumps(points))
+        plain = script("benchmarks/baselines/cutting.py", self.work / "points.json", ".")
+        self._against(f"Cutting {sum(map(len, points.values()))} pairs", ours, plain)
+
+    def froc(self) -> None:
+        outlines, points, rng = self.work / "outlines", self.work / "points", np.random.default_rng(0)
+        with zipfile.ZipFile(self.data / "camelyon16/annotations.zip") as archive:
+            archive.extractall(outlines)
+        for path in sorted(outlines.iterdir()):
+            rows = zip(rng.random(50), *rng.integers(20_000, 30_000, (2, 50)), strict=True)
+            write_table(points / f"{path.stem}.csv", None, rows)
+        ours = script("evaluate.py", "task=camelyon16", f"predictions={points}", f"annotations={outlines}")
+        plain = script(
+            "benchmarks/baselines/froc.py", outlines, points, self.data / "camelyon16/slide_sizes.csv"
+        )
+        self._against("FROC, 110 slides", ours, plain)
+
+    def start(self) -> None:
+        region = f"slide={self.data / 'regions_40x/centre_0_patient_006_node_1.jpg'}", "mpp=0.243"
+        commands = {"--help": script("detect.py", "--help"), "small region": script("detect.py", *region)}
+        for name, timing in race(commands, self.work / "runs").items():
+            row(name, timing, "", "", "")
+
+    def _against(self, name: str, ours: Command, plain: Command) -> None:
+        timings = race({"ours": ours, "plain": plain}, self.work / "runs")
+        _compare(name, timings["ours"], "plain", timings["plain"], "")
+
+    def _against_peers(self, network: str, jobs: dict[str, tuple[str, ...]]) -> None:
+        commands = {name: script("detect.py", f"slide={self.slide}", *job) for name, job in jobs.items()}
+        timings = race(commands | {peer: self._peer(peer, network) for peer in PEERS}, self.work / "runs")
+        best = min(PEERS, key=lambda peer: timings[peer].seconds)
+        for name in jobs:
+            found = evaluate_camelyon16(self.work / "runs" / name / "results", self.slide.parent)
+            about = f"{found['points']:.0f} points, pixel F1 {found['pixel_f1']:.3f}"
+            _compare(name, timings[name], best, timings[best], about)
+        for peer in PEERS:
+            row(f"({peer}, {network})", "", timings[peer], "", timings[peer].last_line)
+
+    def _peer(self, peer: str, network: str) -> Command:
+        """With the batch size and worker count that were fastest on a small slide."""
+        home, chosen = self.work / peer, self.work / f"{peer}-{network}.json"
+        if not (home / "installed").exists():
+            subprocess.run([sys.executable, "-m", "venv", home], check=True)
+            subprocess.run([home / "bin/pip", "install", "--quiet", *PEERS[peer]], check=True)
+            (home / "installed").touch()
+        start = home / "bin/python", CHECKOUT / "benchmarks/baselines/peers.py", peer, network
+        if not chosen.exists():
+            options = "--container", "generic", "--size", 16384, 16384, "--tissue-mm2", 5
+            small = composite(self.data, self.work / "small/small.tif", "valid", None, 0, *options)
+            trial = *start, small, "--batch", 4, 16, 64, "--workers", 0, 2
+            chosen.write_text(run(trial, self.work / "runs/trial").last_line)
+        best = json.loads(chosen.read_bytes())
+        return *start, self.slide, "--batch", best["batch"], "--workers", best["workers"]
+
+
+def _compare(name: str, ours: Timing, baseline: str, theirs: Timing, about: str) -> None:
+    ratio = f"{theirs.seconds / ours.seconds:.1f}x"
+    row(name, ours, f"{baseline}, {theirs}", ratio, f"{ours.peak_gb:.1f} GB{about and ', '}{about}")
+
+
+def main() -> None:
+    rows = "detect", "dmc", "train", "cut", "froc", "start"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the reference data")
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
+    options = parser.parse_args()
+    os.environ.update(TELEMETRY_OFF, HF_HUB_OFFLINE="1", NO_ALBUMENTATIONS_UPDATE="1")  # for the peers too
+    bench = Bench(options.data.resolve(), options.work.resolve())
+    row("Work", "NodeScout", "Baseline", "Ratio", "Notes")
+    row(*["---"] * 5)
+    for name in options.rows:
+        getattr(bench, name)()
+
+
+if __name__ == "__main__":
+    main()
