@@ -80,10 +80,11 @@ def main() -> None:
 
     for split in "train", "valid":
         unpack(options.pcam, split, options.work / "tiles")
-    scout, dmc = (train(name, options.work, options.overrides) for name in ("scout", "dmc"))
+    scout = train("scout", options.work, options.overrides)
     replace(scout, spec=replace(scout.spec, starter=True, run={})).save(options.to)
     print(f"Saved {options.to}")
 
+    dmc = train("dmc", options.work, options.overrides)
     (labels, first), (_, second) = (
         validation_scores(model, options.work / "tiles") for model in (scout, dmc)
     )

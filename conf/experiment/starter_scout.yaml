@@ -8,6 +8,11 @@ data:
   mpp: 0.972
 loader:
   batch_size: 64
+  spliced_share: 0.3
+augment:
+  stain: 0.45
+  tone: 0.35
+  warp: 0.5
 trainer:
-  max_epochs: 70
-  check_val_every_n_epoch: 5
+  max_epochs: 140
+  check_val_every_n_epoch: 10
