@@ -26,7 +26,7 @@ from nodescout.tables import write_table
 # They cannot share an environment.
 PEERS = {
     "tiatoolbox": ["tiatoolbox==2.1.3"],
-    "lazyslide": ["lazyslide", "torch==2.14.1", "torchvision==0.29.1"],
+    "lazyslide": ["lazyslide==0.13.0", "torch==2.14.1", "torchvision==0.29.1"],
 }
 TRAINING_PAIRS = 1600
 

@@ -155,7 +155,7 @@ def test_spots_beyond_the_budget_keep_the_scouts_score_and_are_counted():
     samples, heatmap = heat_after(scene, ScoutSampler(budget=3), lambda points: np.full(len(points), -20))
     assert (len(samples), samples.unchecked_spots) == (3, 2)
     np.testing.assert_array_equal(heatmap[:130], alone[:130])
-    assert alone[40, 100] > 0.7 > 0.1 > heatmap[130:].max()
+    assert alone[40, 100] > 0.7 > 0.5 > heatmap[130:].max()
 
 
 def test_small_lesions_side_by_side_stay_separate_detections():

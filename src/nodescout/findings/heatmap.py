@@ -6,7 +6,7 @@ import numpy as np
 from nodescout.findings.noise_floor import held_against_noise
 from nodescout.geometry import Array, Grid, Mask, Points, sigmoid
 from nodescout.sampling.grid import paint_squares
-from nodescout.sampling.scout_map import PLACE_STEPS, STEP_CELLS, joined, smoothed
+from nodescout.sampling.scout_map import PLACE_STEPS, SPOT_SMOOTHING_UM, STEP_CELLS, joined, smoothed
 from nodescout.sampling.surface import Surface
 
 
@@ -25,10 +25,9 @@ def scouted_heatmap(
     grid: Grid, tissue: Mask, scout: Array, points_px: Points, probabilities: Array
 ) -> tuple[Array, Array]:
     """A scout's map joined with second opinions at some points; and its highest value in each place."""
-    odds = probabilities.clip(1e-7, 1 - 1e-7)
-    field = joined(smoothed(scout), grid, points_px, np.log(odds / (1 - odds)))
-    if not len(odds):  # otherwise it is the second opinions that weed out false alarms
-        field = held_against_noise(field)
+    field = held_against_noise(smoothed(scout))
+    if len(odds := probabilities.clip(1e-7, 1 - 1e-7)):
+        field = joined(field, smoothed(scout, SPOT_SMOOTHING_UM), grid, points_px, np.log(odds / (1 - odds)))
     known = np.isfinite(field)
     steps = np.zeros(field.shape, np.float32)
     steps[known] = sigmoid(field[known])

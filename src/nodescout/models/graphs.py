@@ -38,7 +38,8 @@ def int8_graph(files: NetworkFiles, calibration: Array) -> NetworkFiles:
         # pooling reports, and can shift a whole slide's scores while leaving the AUC as it was.
         activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX,
     )
-    with redirect_stdout(io.StringIO()):  # NNCF's own progress bars cannot be switched off
+    # NNCF's own progress bars cannot be switched off.
+    with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore", category=FutureWarning):
         graph = nncf.quantize(
             ov.Core().read_model(files["fp32.xml"], files["fp32.bin"]),
             nncf.Dataset(list(calibration[:, None])),

@@ -12,6 +12,7 @@ from nodescout.sampling.halton import Halton
 from nodescout.sampling.samples import Samples, Scene, Scorer
 from nodescout.sampling.scout_map import (
     PLACE_STEPS,
+    SPOT_SMOOTHING_UM,
     STEP_UM,
     best_steps,
     joined,
@@ -22,13 +23,13 @@ from nodescout.sampling.scout_map import (
 
 Steps = tuple[Array, Array]  # rows and columns on the scout's lattice
 SPOT_ROUNDS = 1, 2, 4  # how many more points a spot gets in each round, for as long as it stays suspicious
-BORDER_ROUNDS = 2
+BORDER_ROUNDS = 4
 
 
 @dataclass(frozen=True)
 class ScoutSampler:
     budget: int = 2500  # points on a slide, at most
-    suspect_score: float = -2.0  # log-odds above which the map is suspicious
+    suspect_score: float = -1.0  # log-odds above which the map is suspicious
     even_share: float = 0.1  # of the budget, at most
     even_spacing_um: float = 500.0
 
@@ -44,7 +45,7 @@ class ScoutSampler:
 
     def __call__(self, scene: Scene, score: Scorer, seed: int) -> Samples:
         assert scene.scout is not None
-        first = field = smoothed(scene.scout)
+        first = field = smoothed(scene.scout, SPOT_SMOOTHING_UM)
         samples, unchecked = Samples(scout=scene.scout), np.isfinite(first)
 
         def look(rows: Array, columns: Array) -> None:
@@ -52,7 +53,7 @@ class ScoutSampler:
             left = self.budget - len(samples)
             if len(points := points_at(scene.grid, scene.tissue, rows[:left], columns[:left])):
                 samples = samples.plus_round(points, score(points))
-                field = joined(first, scene.grid, samples.points_px, samples.scores)
+                field = joined(first, first, scene.grid, samples.points_px, samples.scores)
                 unchecked[_around(first.shape, steps_of(scene.grid, points))] = False
 
         look(*self.evenly(unchecked, seed))
@@ -86,8 +87,9 @@ class ScoutSampler:
         return rows[order], columns[order]
 
     def borders(self, field: Array, unchecked: Mask) -> Steps:
-        """Suspicious places, nearest to even odds first."""
-        return best_steps(-np.abs(field), unchecked & (field > self.suspect_score))
+        """Suspicious places and those beside tumour, nearest to even odds first."""
+        beside = cv2.dilate((field > 0).view(np.uint8), np.ones((PLACE_STEPS + 1,) * 2, np.uint8)).view(bool)
+        return best_steps(-np.abs(field), unchecked & (beside | (field > self.suspect_score)))
 
     def label_spots(self, field: Array) -> tuple[int, Array]:
         return cv2.connectedComponents((field > self.suspect_score).view(np.uint8))

@@ -9,7 +9,8 @@ from nodescout.sampling.samples import Samples
 STEP_CELLS = 2
 STEP_UM = STEP_CELLS * GRID_MPP
 SMOOTHING_UM = 31.0  # the SD over which a scout's neighbouring answers are averaged
-OPINION_UM = 50.0  # the SD over which a second opinion spreads
+SPOT_SMOOTHING_UM = 20.0  # the same where a second model will check each spot, so that none is diluted
+OPINION_UM = 25.0  # the SD over which a second opinion spreads
 OPINION_FLOOR = 0.3  # it holds in full while its weight is above this, and fades beyond
 PLACE_STEPS = 4  # 62 um: one place to look
 
@@ -27,16 +28,16 @@ def smoothed(scout: Array, sd_um: float = SMOOTHING_UM) -> Array:
     return np.divide(total, weight, out=np.full_like(total, np.nan), where=known)
 
 
-def joined(field: Array, grid: Grid, points_px: Points, scores: Array) -> Array:
-    """The mean of both models' log-odds at a scored point, and the scout's alone far from any.
+def joined(field: Array, own: Array, grid: Grid, points_px: Points, scores: Array) -> Array:
+    """At a scored point, the mean of its score and the scout's `own` map. Far from any point, `field`.
 
-    What spreads is their disagreement, so the scout's finer borders are kept.
+    What spreads is the change, so the scout's finer borders are kept.
     """
     if not len(scores):
         return field
     steps = steps_of(grid, points_px)
     change, count = np.zeros_like(field), np.zeros_like(field)
-    np.add.at(change, steps, (scores - field[steps]) / 2)
+    np.add.at(change, steps, (scores + own[steps]) / 2 - field[steps])
     np.add.at(count, steps, 1)
     alone = 1 / (2 * np.pi * (OPINION_UM / STEP_UM) ** 2)  # a point's weight at its own place
     return field + _blur(change, OPINION_UM) / np.maximum(_blur(count, OPINION_UM), OPINION_FLOOR * alone)
