@@ -84,6 +84,8 @@ def _from_table(path: Path, default_mpp: float | None) -> Cohort:
             )
         patient = spellings.setdefault(row["patient"].casefold(), row["patient"])
         slides.append(
-            CohortSlide(path_in(row, "slide"), mpp_in(row), patient, row["node"].casefold() or None)
+            CohortSlide(
+                path_in(row, "slide"), mpp_in(row), patient, row["node"].casefold().removesuffix(".0") or None
+            )
         )
     return Cohort(slides, default_mpp, lists_patients=True, table=path)
