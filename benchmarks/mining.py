@@ -1,4 +1,4 @@
-"""One round of mining on synthetic slides with a rare benign look-alike, scored on slides that were not mined.
+"""One round of mining on synthetic slides with a rare benign look-alike, scored on unmined slides.
 
 The control trains on for just as long, without the mined examples.
 """

@@ -21,7 +21,7 @@ def reference_data():
 def trained(tmp_path_factory):
     """A folder with small demo slides, their shards, and a small DMC trained on them in `run`."""
     root = tmp_path_factory.mktemp("trained")
-    schedule = "trainer.max_epochs=4", "trainer.precision=32-true"  # alike on every CPU
+    schedule = "trainer.max_epochs=8", "trainer.precision=32-true"  # alike on every CPU
     assert command("train", *small_demo(root), *SMALL_DMC, *schedule, f"out={root / 'run'}") == 0
     return root
 

@@ -11,9 +11,18 @@ from unittest import mock
 import pytest
 from support import CHECKOUT, command, read_json
 
-from nodescout import DetectionSettings, GridSampler, NodeScoutError, detect_cohort
+from nodescout import (
+    DetectionSettings,
+    GridSampler,
+    NodeScoutError,
+    detect,
+    detect_cohort,
+    evaluate_camelyon16,
+    open_slide,
+)
 from nodescout.detection.detector import Detector
 from nodescout.publishing import publishing
+from nodescout.slides.stages_table import read_stages
 
 GRID = DetectionSettings(GridSampler(200.0))
 ON_GRID = "sampler=grid", "sampler.stride_um=200"
@@ -144,3 +153,56 @@ def test_parts_through_submitit_equal_the_single_run_and_the_merge_refuses_gaps(
     assert command("detect", *parts, "part=merge", "seed=1") == 1
     assert command("detect", *parts, "part=merge") == 0
     assert content(tmp_path / "parts") == content(tmp_path / "whole")
+
+
+def stages_in(out):
+    return {
+        line.split(",")[0]: line.split(",")[1] for line in (out / "patients.csv").read_text().splitlines()[1:]
+    }
+
+
+def test_no_order_of_runs_gives_a_patient_a_lower_stage(slides, model, tmp_path):
+    def run(*rows):
+        lines = (f"in/patient_001_node_{node}.tif,{patient}" for node, patient in rows)
+        (tmp_path / "list.csv").write_text("\n".join(["slide,Patient Name", *lines]))
+        detect_cohort(tmp_path / "list.csv", model, out, GRID)
+        return stages_in(out)
+
+    out = tmp_path / "out"
+    assert run((0, "P")) == run((1, "P")) == {"P": "pN1mi"}
+    with open_slide(slides / "patient_001_node_0.tif") as slide:
+        detect(slide, model, out, GRID)
+    assert run((2, "Q")) == {"P": "pN1mi", "Q": "pN0"}
+
+    out = tmp_path / "stopped"
+    run((1, "P"), (0, "P"))
+    shutil.rmtree(out / "patient_001_node_0")
+    assert run((2, "Q")) == {"P": "incomplete", "Q": "pN0"}
+    assert run((0, "P"), (1, "P"))["P"] == "pN1mi"
+
+
+def test_a_failed_slide_that_is_copied_again_elsewhere_takes_its_own_place(slides, model, tmp_path):
+    (tmp_path / "bad").mkdir()
+    (tmp_path / "bad/patient_001_node_0.tif").touch()
+    detect_cohort(tmp_path / "bad", model, tmp_path / "out", GRID)
+    shutil.rmtree(tmp_path / "bad")
+    detect_cohort(slides, model, tmp_path / "out", GRID)
+    assert [read_json(path)["status"] for path in tmp_path.glob("out/*/summary.json")] == ["ok"] * 3
+
+
+def test_a_glob_takes_odd_names_and_never_nodescouts_own_files(trained, model, tmp_path):
+    home = tmp_path / "b [1]"
+    for patient in "PQ":
+        (home / patient).mkdir(parents=True)
+        shutil.copy(trained / "slides/test/demo_202.tif", home / patient / "n.tif")
+    if sys.platform == "linux":
+        shutil.copy(home / "P/n.tif", home / os.fsdecode(b"M\xfcller.tif"))
+    slides = len(list(home.rglob("*.tif")))
+    for _ in range(2):
+        summaries = detect_cohort(home / "**/*.tif", model, home / "out", GRID)
+        assert [summary["status"] for summary in summaries] == ["ok"] * slides
+    with pytest.raises(NodeScoutError, match="same slide"):
+        evaluate_camelyon16(home / "out", trained / "slides/test")
+    (home / "list.csv").write_text("slide,patient\nP/n.tif,P\nQ/n.tif,Q\n")
+    detect_cohort(home / "list.csv", model, home / "out", GRID)
+    assert len(read_stages(home / "out/submission.csv").grades) == 2

@@ -83,7 +83,9 @@ def test_evaluation_places_geojson_by_the_results_bounds(tmp_path):
     write_outline_files(tmp_path, lesions_of(mask), (600, 0))
     (tmp_path / "detections.csv").write_text("0.9,1800,600")
     size = {"width_px": GRID.width_px, "height_px": GRID.height_px, "mpp": GRID.mpp, "bounds_px": [600, 0]}
-    (tmp_path / "summary.json").write_text(json.dumps({"format": 1, "tumor_probability": 0.9} | size))
+    (tmp_path / "summary.json").write_text(
+        json.dumps({"format": 1, "slide": "a.tif", "tumor_probability": 0.9} | size)
+    )
     prediction = Prediction(tmp_path, SavedResult(tmp_path))
     found = score_slide(Entry("a", prediction, tmp_path / GEOJSON, True, False, True), GRID.mpp).match
     assert found.hits.tolist() == [0.9]

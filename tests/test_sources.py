@@ -244,3 +244,10 @@ def test_a_slide_list_applies_camelyon16s_errata_unless_it_says_otherwise(tmp_pa
     rows = "Tumor_010.tif,a.xml,", "tumor_015.tif,a.xml,yes", "tumor_011.tif,a.xml,"
     (tmp_path / "list.csv").write_text("\n".join(["slide,annotation,exhaustive", *rows]))
     assert [record.exhaustive for record in SlideList(tmp_path / "list.csv").records()] == [False, True, True]
+
+
+def test_a_tile_that_another_split_holds_is_not_trained_on(tmp_path):
+    for name, content in ("train/tumor/a", b"a"), ("train/tumor/b", b"twin"), ("valid/tumor/c", b"twin"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"{name}.png").write_bytes(content)
+    assert [path.stem for group in TileFolder(tmp_path, 1.0).groups([]) for path in group.paths] == ["a", "c"]

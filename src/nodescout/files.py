@@ -9,7 +9,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from nodescout.errors import require
+
 PathLike = str | os.PathLike[str]
+METRICS_FORMAT = 1  # of every metrics.json
+# File names need not be valid UTF-8. Their stray bytes are written as escapes, which JSON reads back.
+AS_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace"}
+
+
+def check_folder(out: PathLike | None) -> None:
+    require(out is None or not Path(out).is_file(), f"{out} is a file. Pass out= a folder.")
 
 
 @contextmanager
@@ -31,7 +40,7 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_json(path: Path, content: Any) -> None:
     with atomic(path) as draft:
         text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False, default=os.fspath)
-        draft.write_text(text + "\n", encoding="utf-8")
+        draft.write_text(text + "\n", **AS_TEXT)
 
 
 def located(path: Path) -> str:

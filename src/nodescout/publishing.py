@@ -48,6 +48,10 @@ def is_whole(folder: Path) -> bool:
     return bool(written := _ledger(folder)) and all((folder / name).exists() for _, name in written)
 
 
+def is_published(path: Path) -> bool:
+    return any(name == path.name for _, name in _ledger(path.parent))
+
+
 def _move_in(draft: Path, folder: Path, last: str | None, prune: bool) -> None:
     folder.mkdir(exist_ok=True)
     earlier, new = _ledger(folder), {_entry(path) for path in draft.iterdir()}

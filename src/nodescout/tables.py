@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from nodescout.errors import NodeScoutError, require
-from nodescout.files import PathLike, atomic
+from nodescout.files import AS_TEXT, PathLike, atomic
 
 MAX_ROWS = 1_000_000
 MAX_BYTES = 100_000_000
@@ -101,7 +101,7 @@ def read_table(
 
 def write_table(path: PathLike, header: Sequence[str] | None, rows: Iterable[Iterable[object]]) -> None:
     """None is an empty cell. Text that a spreadsheet would run gets an apostrophe, which reading removes."""
-    with atomic(Path(path)) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with atomic(Path(path)) as draft, draft.open("w", newline="", **AS_TEXT) as file:
         writer = csv.writer(file, lineterminator="\n")
         if header is not None:
             writer.writerow(map(_as_text, header))

@@ -16,7 +16,7 @@ from nodescout.cli.run_identity import new_identity, overrides, without_paths
 from nodescout.cli.stages import stage_data
 from nodescout.data.prepare import prepare
 from nodescout.errors import require
-from nodescout.files import atomic, write_json
+from nodescout.files import METRICS_FORMAT, atomic, write_json
 from nodescout.findings.ensemble import EnsembleSettings
 from nodescout.models.saved import CHECKPOINT_FILE, MODEL_FILE, Model, load_model
 from nodescout.training.choices import PatchModel
@@ -61,7 +61,9 @@ def run(config: DictConfig) -> None:
         model, metrics = work(started)
         # Evaluation reports to the run that made the file, whichever stage that run fitted.
         replace(model, spec=replace(model.spec, run=identity)).save(out / MODEL_FILE)
-        write_json(out / METRICS, earlier | {"format": 1, "task": "train", "run": identity} | metrics)
+        write_json(
+            out / METRICS, earlier | {"format": METRICS_FORMAT, "task": "train", "run": identity} | metrics
+        )
         started.summarise(metrics)
     log.info("Saved %s", out / MODEL_FILE)
 

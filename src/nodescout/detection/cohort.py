@@ -2,12 +2,14 @@
 
 import glob
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from nodescout.errors import require
 from nodescout.files import PathLike, located
+from nodescout.publishing import is_published
 from nodescout.slides.names import only_slides
 from nodescout.slides.patients import camelyon17_identity
 from nodescout.slides.reader import check_mpp
@@ -40,6 +42,14 @@ class Cohort:
         for path, times in Counter(located(slide.path) for slide in self.slides).items():
             require(times == 1, f"{path} is listed {times} times. List it once.")
 
+    @cached_property
+    def listed(self) -> dict[str | None, list[str]]:
+        """Each patient's slides, if a table gave them."""
+        paths = defaultdict(list)
+        for slide in self.slides if self.lists_patients else ():
+            paths[slide.patient].append(located(slide.path))
+        return dict(paths)
+
 
 def find_cohort(slides: PathLike, mpp: float | None = None) -> Cohort:
     """From a slide, a folder, a glob or a CSV.
@@ -56,7 +66,9 @@ def find_cohort(slides: PathLike, mpp: float | None = None) -> Cohort:
         files = list(path.iterdir())
         cause = f"holds no slides. For its subfolders, pass a glob: '{path}/**/*.tif'"
     else:
-        files = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+        root = next(folder for folder in path.parents if folder.is_dir())  # its brackets are no pattern
+        names = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+        files = [root / name for name in names if not is_published(root / name)]
         cause = "does not exist, and matches no slides"
     found = only_slides(files)
     require(found, f"{path} {cause}.")
@@ -83,9 +95,7 @@ def _from_table(path: Path, default_mpp: float | None) -> Cohort:
                 f"{row['slide']} has no patient, so it could be missing from a stage. Fill it in."
             )
         patient = spellings.setdefault(row["patient"].casefold(), row["patient"])
-        slides.append(
-            CohortSlide(
-                path_in(row, "slide"), mpp_in(row), patient, row["node"].casefold().removesuffix(".0") or None
-            )
-        )
+        named = _named(path_in(row, "slide"), mpp_in(row))
+        node = row["node"].casefold().removesuffix(".0") or named.node
+        slides.append(CohortSlide(named.path, named.mpp, patient, node))
     return Cohort(slides, default_mpp, lists_patients=True, table=path)

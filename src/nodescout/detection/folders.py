@@ -26,5 +26,6 @@ def _folder(out: Path, slide: Path, has_twin: bool) -> Path:
         return marked if has_twin or (plain / SUMMARY).exists() else plain
     if earlier["slide"] == path:
         return plain
-    moved = not has_twin and slide.is_file() and earlier.get("fingerprint") == fingerprint(slide)
-    return plain if moved else marked
+    moved = slide.is_file() and earlier.get("fingerprint") == fingerprint(slide)
+    replaced = earlier["status"] == "failed" and not Path(earlier["slide"]).exists()
+    return plain if (moved or replaced) and not has_twin else marked

@@ -39,7 +39,9 @@ def detect(
     """Examine one open slide, by default with the starter weights. With `out`, write the result files too."""
     result = Detector(model or load_model(), settings or DetectionSettings())(slide)
     if out:
-        write_result(result_folders(Path(out), [slide.path])[0], result, slide)
+        (folder,) = result_folders(Path(out), [slide.path])
+        result.summary["patient"] = (summary_in(folder) or {}).get("patient")
+        write_result(folder, result, slide)
     return result
 
 
@@ -75,7 +77,7 @@ def detect_cohort(
         for n, summary in zip(due, _work_through([jobs[n] for n in due]), strict=True):
             current[n] = summary
     if part.finishes:
-        write_tables(out, cohort, folders)
+        write_tables(out, cohort)
     return [summary for summary in current if summary]
 
 
@@ -91,7 +93,8 @@ class Job:
     def about(self) -> Summary:
         """`result_key` is equal for two results that would be the same."""
         patient = patient_of(self.entry, self.cohort, self.folder)
-        inputs = self.detector.inputs(self.entry.path), self.entry.mpp, self.cohort.default_mpp, patient
+        who = patient and (patient["name"], patient["node"], bool(patient["listed"]))
+        inputs = self.detector.inputs(self.entry.path), self.entry.mpp, self.cohort.default_mpp, who
         return {"patient": patient, "result_key": digest(inputs)}
 
     def current(self) -> Summary | None:

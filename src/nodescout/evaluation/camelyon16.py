@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from nodescout.errors import require
 from nodescout.evaluation.figures import figures_of
 from nodescout.evaluation.predictions import provenance
 from nodescout.evaluation.roster import Roster, draw_up_roster, some_of
 from nodescout.evaluation.slide_score import SlideScore, score_slide
-from nodescout.files import PathLike, write_json
+from nodescout.files import METRICS_FORMAT, PathLike, check_folder, write_json
 from nodescout.geometry import MPP_40X
 from nodescout.metrics.froc import RATES
 from nodescout.progress import progress
@@ -21,8 +20,6 @@ from nodescout.slides.reader import check_mpp
 from nodescout.tables import write_table
 
 log = logging.getLogger(__name__)
-
-FORMAT = 1
 
 
 def evaluate_camelyon16(
@@ -42,7 +39,7 @@ def evaluate_camelyon16(
     `errata` applies CAMELYON16's corrections by slide name. Bad input raises before anything is written.
     """
     check_mpp(mpp)
-    require(out is None or not Path(out).is_file(), f"{out} is a file. Give a folder for the results.")
+    check_folder(out)
     roster = draw_up_roster(
         Path(predictions), Path(annotations), Path(reference) if reference else None, subset, errata
     )
@@ -54,7 +51,7 @@ def evaluate_camelyon16(
 
     seen = [score for score in scores if score.seen_in_training]
     metrics = {
-        "format": FORMAT,
+        "format": METRICS_FORMAT,
         **figures_of([score for score in scores if not score.seen_in_training], seed),
         "seen": figures_of(seen, seed) if seen else None,
         "left_out": roster.left_out,

@@ -9,19 +9,18 @@ from typing import Any
 from nodescout.errors import require
 from nodescout.evaluation.predictions import provenance
 from nodescout.evaluation.roster import some_of
-from nodescout.files import PathLike, write_json
+from nodescout.files import METRICS_FORMAT, PathLike, check_folder, write_json
 from nodescout.findings.kappa import confusion_matrix, quadratic_kappa
 from nodescout.metrics.bootstrap import bootstrap_interval
 from nodescout.reports.confusion import plot_confusion
 from nodescout.reports.patients import PATIENTS, SUBMISSION
-from nodescout.reports.saved_result import SUMMARY, SavedResult
+from nodescout.reports.saved_result import SavedResult, folders_in, summary_in
 from nodescout.slides.names import slide_key
 from nodescout.slides.patients import GRADES, INCOMPLETE, STAGES
 from nodescout.slides.stages_table import StagesTable, read_stages
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
 
 Pairs = Sequence[tuple[str, str]]  # reference, predicted
 
@@ -34,7 +33,7 @@ def evaluate_camelyon17(
     `predictions` is a submission CSV, or a folder that holds one. A figure that cannot be computed is None.
     Bad input raises before anything is written.
     """
-    require(out is None or not Path(out).is_file(), f"{out} is a file. Give a folder for the results.")
+    check_folder(out)
     path = _submission(Path(predictions))
     predicted, truth = read_stages(path, allow_incomplete=True), read_stages(reference)
     require(truth.stages, f"{reference} gives no patient a stage. Add lines such as `patient_000.zip,pN0`.")
@@ -50,7 +49,7 @@ def evaluate_camelyon17(
     if unknown:
         log.info("Left out, since the reference does not list them: %s", some_of(unknown))
     metrics = {
-        "format": FORMAT,
+        "format": METRICS_FORMAT,
         **_figures(truth.stages.keys() - set(seen), predicted, truth, seed),
         "seen": _figures(set(seen), predicted, truth, seed) if seen else None,
         "seen_patients": seen,
@@ -95,11 +94,15 @@ def _require_all(predicted: StagesTable, truth: StagesTable, path: Path) -> None
 
 
 def _summaries_beside(folder: Path, predicted: StagesTable) -> list[tuple[str, dict[str, Any]]]:
-    """Each with its patient. Only the folders that are named after the submission's slides are read."""
-    owned = (
-        (predicted.owner_of(slide_key(path.parent.name)), path.parent) for path in folder.glob(f"*/{SUMMARY}")
-    )
-    return [(patient, SavedResult(result).summary) for patient, result in owned if patient]
+    """Of the submission's slides, each with its patient."""
+    found = []
+    for result in folders_in(folder):
+        stem = Path(
+            (summary_in(result) or {}).get("slide", "")
+        ).stem  # the folder's name may have a hash added
+        if patient := predicted.owner_of(slide_key(result.name)) or predicted.owner_of(slide_key(stem)):
+            found.append((patient, SavedResult(result).summary))
+    return found
 
 
 def _figures(patients: set[str], predicted: StagesTable, truth: StagesTable, seed: int) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nodescout.errors import NodeScoutError, require
-from nodescout.files import PathLike
+from nodescout.files import METRICS_FORMAT, PathLike
 from nodescout.reports.comparison import plot_comparison
 from nodescout.tables import write_table
 
@@ -81,7 +81,10 @@ def compare_runs(runs: PathLike, out: PathLike) -> str:
 def _read(path: Path) -> dict[str, Any]:
     try:
         metrics = json.loads(path.read_bytes())
-        require(metrics["format"] <= 1, f"{path} was written by a newer NodeScout. Upgrade to read it.")
+        require(
+            metrics["format"] <= METRICS_FORMAT,
+            f"{path} was written by a newer NodeScout. Upgrade to read it.",
+        )
     except (ValueError, KeyError, TypeError):
         raise NodeScoutError(f"{path} is damaged, or is not NodeScout's.") from None
     return metrics

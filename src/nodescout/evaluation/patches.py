@@ -15,7 +15,7 @@ from nodescout.data.sources.tile_folder import TileFolder
 from nodescout.engines.engine import EngineChoice
 from nodescout.engines.scoring import score_items
 from nodescout.errors import require
-from nodescout.files import PathLike, write_json
+from nodescout.files import METRICS_FORMAT, PathLike, write_json
 from nodescout.geometry import Array, Pixels
 from nodescout.metrics.binary import patch_metrics
 from nodescout.models.saved import Model
@@ -63,7 +63,7 @@ def evaluate_patches(
             "The model trained on the source of %d patches. Their figures are apart, under seen.", seen.sum()
         )
     metrics = {
-        "format": 1,
+        "format": METRICS_FORMAT,
         **_figures(labels[~seen], scores[~seen]),
         "seen": _figures(labels[seen], scores[seen]) if seen.any() else None,
         "split": split,

@@ -19,7 +19,7 @@ def draw_figures(predictions: PathLike, annotations: PathLike | None, out: PathL
     truths = find_truths(Path(annotations)) if annotations else {}
     for result in results:
         name, grid = result.folder.resolve().name, result.grid
-        path = truths.get(name.casefold())
+        path = truths.get(result.name.casefold())
         frame_px, bounds_px = (grid.width_px, grid.height_px), result.summary["bounds_px"]
         tumor = read_truth(path, frame_px, bounds_px=bounds_px) if path else MultiPolygon()
         figures = SamplingFigures(result, rasterize(tumor, grid.shape, grid.cell_px))

@@ -43,9 +43,7 @@ class Prediction:
 def find_predictions(folder: Path) -> dict[str, Prediction]:
     """By slide key. Tables are not opened yet, so one that is no slide's can be passed over."""
     require(folder.is_dir(), f"{folder} is not a folder. Give the one that holds the predictions.")
-    named = [
-        (result.folder.absolute().name, Prediction(result.folder, result)) for result in saved_results(folder)
-    ] or [
+    named = [(result.name, Prediction(result.folder, result)) for result in saved_results(folder)] or [
         (path.stem, Prediction(path))
         for path in sorted(folder.iterdir())
         if path.suffix.lower() == ".csv" and not path.name.startswith(".")

@@ -84,4 +84,6 @@ def _linked(core: Array, disc: _Disc) -> Array:
     for one, other in runs.near(runs.rows, runs.first, runs.last, range(disc.reach + 1)):
         pairs = np.stack([group_of[one], group_of[other]])
         links.append(pairs[:, pairs[0] != pairs[1]])
-    return linked_groups(count, *np.concatenate(links, axis=1)).take(np.asarray(groups, int))  # the unlinked background stays 0
+    return linked_groups(count, *np.concatenate(links, axis=1)).take(
+        np.asarray(groups, int)
+    )  # the unlinked background stays 0

@@ -7,7 +7,12 @@ from dataclasses import dataclass
 from nodescout.errors import require
 from nodescout.slides.patients import CAMELYON17_NODES, GRADES, camelyon17_identity
 
-SHORTFALLS = {"no_tissue": "shows no tissue", "partial": "was only partly read", "failed": "failed"}
+SHORTFALLS = {
+    "no_tissue": "shows no tissue",
+    "partial": "was only partly read",
+    "failed": "failed",
+    "missing": "has no result",
+}
 
 
 @dataclass(frozen=True)
@@ -15,7 +20,7 @@ class GradedSlide:
     name: str
     patient: str
     node: str | None  # a slide without one is a node of its own
-    status: str  # ok, no_tissue, partial or failed
+    status: str  # ok, no_tissue, partial, failed or missing
     grade: str | None
 
     def __post_init__(self) -> None:

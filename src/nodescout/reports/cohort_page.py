@@ -1,5 +1,6 @@
 """index.html and cohort.csv: a cohort's slides and patients, most suspicious first."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -40,7 +41,9 @@ class _Entry:
     @property
     def link(self) -> str | None:
         """A report in a failed slide's folder would be an earlier run's."""
-        return None if self.summary["status"] == "failed" else f"{quote(self.folder)}/report.html"
+        return (
+            None if self.summary["status"] == "failed" else f"{quote(os.fsencode(self.folder))}/report.html"
+        )
 
     def rank(self) -> tuple[int, float, float, str]:
         probability = self.summary["tumor_probability"]

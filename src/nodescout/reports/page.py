@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nodescout.files import atomic
+from nodescout.files import AS_TEXT, atomic
 from nodescout.reports import wording
 from nodescout.version import __version__
 
@@ -19,7 +19,7 @@ TEMPLATES = Path(__file__).with_name("templates")
 def write_page(path: Path, template: str, **values: Any) -> None:
     page = _environment().get_template(template).render(values)
     with atomic(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+        draft.write_text(page, **AS_TEXT)
 
 
 @cache

@@ -43,6 +43,11 @@ class SavedResult:
                 f"{folder} was written by a newer NodeScout (format {version}). Upgrade to read it."
             )
 
+    @property
+    def name(self) -> str:
+        """The slide's stem. The folder's name may have a hash added."""
+        return Path(self.summary["slide"]).stem
+
     @cached_property
     def grid(self) -> Grid:
         return Grid(self.summary["width_px"], self.summary["height_px"], self.summary["mpp"])
@@ -98,4 +103,9 @@ def saved_results(folder: Path) -> list[SavedResult]:
     """The results in detection's `out` folder, or the one result that `folder` is."""
     if (folder / SUMMARY).is_file():
         return [SavedResult(folder)]
-    return [SavedResult(path.parent) for path in sorted(folder.glob(f"[!.]*/{SUMMARY}"))]
+    return [*map(SavedResult, folders_in(folder))]
+
+
+def folders_in(out: Path) -> list[Path]:
+    """Those that hold a summary."""
+    return [path.parent for path in sorted(out.glob(f"[!.]*/{SUMMARY}"))]

@@ -26,7 +26,7 @@ COLUMNS = {
     ),
     "label": ("type", "class", "tumor", "tumour", "has_tumor", "diagnosis"),
     "split": ("set", "subset", "partition", "data_split"),
-    "patient": ("patient_id", "case", "case_id", "subject", "subject_id"),
+    "patient": ("patient_id", "patient_name", "case", "case_id", "subject", "subject_id"),
     "node": ("node_id",),
     "grade": (),
     "mpp": (),

@@ -94,7 +94,8 @@ class Camelyon17:
                 patient, node = identity
                 has_tumor = grades[key] != "negative"
                 outlines = download.annotation(key) if has_tumor else None
-                split = TEST if centre_of(patient) == self.test_centre else None
+                left_out = self.test_centre is not None and centre_of(patient) == self.test_centre
+                split = TEST if left_out else None
                 records.append(
                     SlideRecord(path, has_tumor, outlines, split, True, patient, node, grades[key])
                 )

@@ -1,7 +1,8 @@
 """Folders of labelled tiles: `normal/` and `tumor/`, with or without `train/valid/test` above them."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from nodescout.geometry import View
 from nodescout.slides.image_source import ImageSource
 from nodescout.slides.names import only_slides
 from nodescout.slides.reader import Slide, check_mpp
+
+log = logging.getLogger(__name__)
 
 CLASSES = {"normal": False, "tumor": True, "tumour": True}
 TILES_PER_GROUP = 256
@@ -86,7 +89,24 @@ class TileFolder:
                             TileGroup(name, part, some, CLASSES[tiles.name.lower()], self.mpp, views)
                         )
         require(groups, f"{self.root} holds no PNG, JPEG or TIFF tiles in its normal/ and tumor/ folders.")
-        return groups
+        return _without_leaks(groups)
+
+
+def _without_leaks(groups: list[TileGroup]) -> list[TileGroup]:
+    """No error, as for slides, since large tile sets do repeat tiles, of bare glass above all."""
+    held = {identity for group in groups if group.split != TRAIN for identity in group.fingerprints}
+    kept = []
+    for group in groups:
+        if group.split == TRAIN and not held.isdisjoint(group.fingerprints):
+            paths = [path for path in group.paths if fingerprint(path) not in held]
+            log.warning(
+                "Not training on %d tiles of %s that another split holds too.",
+                len(group.paths) - len(paths),
+                group.name,
+            )
+            group = replace(group, paths=paths)
+        kept.append(group)
+    return kept
 
 
 def _subfolders(folder: Path, names: dict[str, Any]) -> list[Path]:
