@@ -4,13 +4,14 @@ A slide has tens of thousands of places, so its benign tissue throws up peaks by
 under some stains than under others. Specks of that kind would join into deposits.
 """
 
+import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from nodescout.geometry import Array
-from nodescout.sampling.scout_map import SMOOTHING_UM, STEP_UM, smoothed
+from nodescout.sampling.scout_map import SMOOTHING_UM, STEP_UM, blurred, smoothed
 
 
 class Scale(NamedTuple):
@@ -38,8 +39,8 @@ def held_against_noise(field: Array) -> Array:
 
     highest = cv2.dilate(np.fmax(field, -np.inf), np.ones((COARSE,) * 2, np.uint8), anchor=(0, 0))
     excess = np.fmax(
-        SPOT.gain * (highest[::COARSE, ::COARSE] - _floor(samples[benign], area_um2, SPOT)),
-        REGION.gain * (regional - _floor(regional[benign], area_um2, REGION)),
+        _excess(highest[::COARSE, ::COARSE], samples[benign], area_um2, SPOT),
+        _excess(regional, regional[benign], area_um2, REGION),
     )
     reach = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * REACH_STEPS // COARSE + 1,) * 2)
     excess = cv2.dilate(excess, reach)
@@ -48,8 +49,11 @@ def held_against_noise(field: Array) -> Array:
     return np.minimum(field, ceiling[: field.shape[0], : field.shape[1]])
 
 
-def _floor(background: Array, area_um2: float, scale: Scale) -> float:
-    """The log-odds that this much benign tissue is not expected to reach."""
-    middle, upper = np.quantile(background, (0.5, 0.84))
+def _excess(values: Array, background: Array, area_um2: float, scale: Scale) -> Array:
+    """How far values lie above the log-odds that this much benign tissue is not expected to reach."""
+    middle, upper = np.quantile(background, (0.5, 0.84)).tolist()
     chances = area_um2 / (2 * scale.sd_um) ** 2
-    return min(scale.sure, float(middle + scale.margin * (upper - middle) * np.sqrt(2 * np.log(chances))))
+    floor = min(scale.sure, middle + scale.margin * (upper - middle) * math.sqrt(2 * math.log(chances)))
+    # At the tissue's edge an average has fewer answers in it, and so varies more.
+    steadiness = np.sqrt(blurred(np.isfinite(values), scale.sd_um / COARSE))
+    return scale.gain * (middle + (values - middle) * np.maximum(steadiness, 0.5) - floor)

@@ -24,7 +24,7 @@ def on_steps(cells: Mask) -> Mask:
 def smoothed(scout: Array, sd_um: float = SMOOTHING_UM) -> Array:
     """Glass has no say, so a lesion at the capsule is as clear as one inside."""
     known = np.isfinite(scout)
-    total, weight = (_blur(each, sd_um) for each in (np.where(known, scout, 0), known))
+    total, weight = (blurred(each, sd_um) for each in (np.where(known, scout, 0), known))
     return np.divide(total, weight, out=np.full_like(total, np.nan), where=known)
 
 
@@ -40,7 +40,7 @@ def joined(field: Array, own: Array, grid: Grid, points_px: Points, scores: Arra
     np.add.at(change, steps, (scores + own[steps]) / 2 - field[steps])
     np.add.at(count, steps, 1)
     alone = 1 / (2 * np.pi * (OPINION_UM / STEP_UM) ** 2)  # a point's weight at its own place
-    return field + _blur(change, OPINION_UM) / np.maximum(_blur(count, OPINION_UM), OPINION_FLOOR * alone)
+    return field + blurred(change, OPINION_UM) / np.maximum(blurred(count, OPINION_UM), OPINION_FLOOR * alone)
 
 
 def steps_of(grid: Grid, points_px: Points) -> tuple[Array, Array]:
@@ -72,7 +72,7 @@ def best_points(grid: Grid, tissue: Mask, scout: Array) -> Samples:
     return Samples().plus_round(points_at(grid, tissue, *steps), scout[steps].astype(np.float32))
 
 
-def _blur(values: Array, sd_um: float) -> Array:
+def blurred(values: Array, sd_um: float) -> Array:
     return cv2.GaussianBlur(
         values.astype(np.float32), (0, 0), sd_um / STEP_UM, borderType=cv2.BORDER_CONSTANT
     )
