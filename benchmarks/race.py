@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[1]
-RUNS, PATIENCE_S = 3, 100  # a command is not run again once it has taken this long in all
+RUNS, PATIENCE_S = 3, 60  # a command is not run again once it has taken this long in all
 Command = Sequence[object]
 
 

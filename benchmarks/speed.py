@@ -28,7 +28,7 @@ PEERS = {
     "tiatoolbox": ["tiatoolbox==2.1.3"],
     "lazyslide": ["lazyslide==0.13.0", "torch==2.14.1", "torchvision==0.29.1"],
 }
-TRAINING_PAIRS = 1600
+TRAINING_PAIRS = 1280
 
 
 @dataclass
