@@ -11,20 +11,33 @@ import tifffile
 from composites import composite, yardstick
 from race import Command, nodescout, row, run, script
 
+from nodescout.files import atomic
 from nodescout.slides.asap import write_asap
 from nodescout.tables import write_table
 
 API = "import nodescout, sys; nodescout.detect(nodescout.open_slide(sys.argv[1]), out='results')"
 
 
-def without_finest_level(source: Path, target: Path) -> Path:
-    """The same tiles, as a scan at 20x would hold them."""
-    with tifffile.TiffFile(source) as tiff, tifffile.TiffWriter(target, bigtiff=True) as copy:
-        for level, page in enumerate(tiff.pages[1:]):
-            tiles = tiff.filehandle.read_segments(page.dataoffsets, page.databytecounts, sort=False)
+def at_20x(source: Path, target: Path, repeats: int = 1) -> Path:
+    """The same tiles without the finest level, and the whole frame repeated along both sides."""
+    if target.exists():
+        return target
+    with (
+        tifffile.TiffFile(source) as tiff,
+        atomic(target) as draft,
+        tifffile.TiffWriter(draft, bigtiff=True) as copy,
+    ):
+        for level, page in enumerate(tiff.pages[1:7]):
+            tiles = [
+                data
+                for data, _ in tiff.filehandle.read_segments(
+                    page.dataoffsets, page.databytecounts, sort=False
+                )
+            ]
+            order = np.tile(np.arange(len(tiles)).reshape(page.chunked[:2]), (repeats, repeats))
             copy.write(
-                (data for data, _ in tiles),
-                shape=page.shape,
+                (tiles[index] for index in order.ravel()),
+                shape=(page.imagelength * repeats, page.imagewidth * repeats, 3),
                 dtype=np.uint8,
                 tile=page.tile,
                 compression="jpeg",
@@ -42,19 +55,32 @@ def without_finest_level(source: Path, target: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the reference data")
-    parser.add_argument("work", type=Path, help="the slides take 20 GB")
+    parser.add_argument("work", type=Path, help="the slides take 9 GB")
     options = parser.parse_args()
     data, work = options.data.resolve(), options.work.resolve()
     usual = yardstick(data, work)
     write_asap(work / "half.xml", shapely.MultiPolygon([shapely.Point(50_000, 90_000).buffer(20_100)]))
     half = composite(data, work / "half/half.tif", "valid", None, 2, "--annotation", work / "half.xml")
     philips = composite(data, work / "philips/tumor_009.tif", "valid", 9, 9)
-    options = "--size", 195_584, 221_184, "--tissue-mm2", 1500
+    write_asap(work / "block.xml", shapely.MultiPolygon([shapely.Point(16_000, 16_000).buffer(3_500)]))
+    block = (
+        "--annotation",
+        work / "block.xml",
+        "--size",
+        32_768,
+        32_768,
+        "--tissue-mm2",
+        31,
+        "--container",
+        "generic",
+    )
     slides = {
         "The yardstick slide": usual,
-        "Ten times its tissue": composite(data, work / "tenfold/tumor_011.tif", "valid", 11, 1, *options),
-        "Philips container": philips,
-        "0.5 mpp": without_finest_level(philips, work / "20x.tif"),
+        "The same at 0.5 mpp": at_20x(usual, work / "20x.tif"),
+        "Ten times its tissue, at 0.5 mpp": at_20x(
+            composite(data, work / "block/block.tif", "valid", None, 1, *block), work / "tenfold.tif", 7
+        ),
+        "Philips container, a third tumour": philips,
         "Half tumour": half,
     }
 
