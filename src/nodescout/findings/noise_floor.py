@@ -21,7 +21,7 @@ class Scale(NamedTuple):
     gain: float  # wider averages vary less
 
 
-SPOT, REGION = Scale(SMOOTHING_UM, 1.75, 5.5, 1.0), Scale(100.0, 1.45, 0.7, 3.0)
+SPOT, REGION = Scale(SMOOTHING_UM, 1.75, 5.5, 1.0), Scale(100.0, 1.4, 0.7, 3.0)
 MIN_BACKGROUND_MM2 = 5.0  # with less there is no noise to measure, and there are few chances
 REACH_STEPS = 8  # 125 um: how far a place that stands out vouches for its neighbours
 LOWEST = 2.1  # a focus is never marked down past 0.11, so it stays a detection and a spot to review
