@@ -16,4 +16,4 @@ optimizer:
 loader:
   batch_size: 32
 trainer:
-  max_epochs: 3
+  max_epochs: 2
