@@ -124,7 +124,7 @@ class Detector:
             "method": ("scout" if scout else self.settings.sampler.name)
             + "+filter" * (FILTER in self.interpreter.stages),
             "stages": list(self.interpreter.stages),
-            "engine": self.scanner.engine_name,
+            "engine": self.scanner.compile().name,
             "config": describe(self.settings),
             "versions": _versions(),
         }

@@ -136,6 +136,7 @@ def _work_through(jobs: list[Job]) -> list[Summary]:
     with ThreadPoolExecutor(1) as reader:
         openings = [reader.submit(job.open) for job in jobs[:1]]
         for number, job in enumerate(jobs, start=1):
+            job.detector.scanner.compile()  # while the first slide's tissue is found
             openings += [reader.submit(following.open) for following in jobs[number : number + 1]]
             summaries.append(job.run(openings.pop(0)))
             log.info("[%d/%d] %s: %s", number, len(jobs), job.entry.path.name, _in_a_line(summaries[-1]))

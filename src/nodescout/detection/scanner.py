@@ -54,9 +54,9 @@ class Scanner:
         assert self.scout
         return DenseScanner(self.scout, self.settings.engine)
 
-    @property
-    def engine_name(self) -> str:
-        return (self.dense.engine if self.scout is self.model else self.engine).name
+    def compile(self) -> Engine:
+        """The model's own engine. Only the first call takes time."""
+        return self.dense.engine if self.scout is self.model else self.engine
 
     def key(self, slide: Slide) -> str:
         """Equal for two results whose scores would be equal."""
