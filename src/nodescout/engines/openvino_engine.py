@@ -37,6 +37,9 @@ class OpenVinoEngine:
         self.idle: SimpleQueue[ov.InferRequest] = SimpleQueue()
         for _ in range(cores):
             self.idle.put(compiled.create_infer_request())
+        # The bindings set themselves up on first use, and can deadlock if two threads get there together.
+        inputs = compiled.input()
+        self(np.zeros(tuple(inputs.shape), inputs.element_type.to_dtype()))
 
     def __call__(self, batch: Array) -> Scores:
         request = self.idle.get()
