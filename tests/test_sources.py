@@ -13,6 +13,7 @@ from nodescout import NodeScoutError, SlideList, TileFolder, View
 from nodescout.data.records import SlideRecord
 from nodescout.data.sources.camelyon import Camelyon16, Camelyon17
 from nodescout.data.sources.demo import Demo
+from nodescout.data.sources.tile_folder import without_leaks
 from nodescout.findings.lesions import find_lesions
 from nodescout.geometry import Grid
 from nodescout.reports.outline_files import write_outline_files
@@ -250,4 +251,6 @@ def test_a_tile_that_another_split_holds_is_not_trained_on(tmp_path):
     for name, content in ("train/tumor/a", b"a"), ("train/tumor/b", b"twin"), ("valid/tumor/c", b"twin"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / f"{name}.png").write_bytes(content)
-    assert [path.stem for group in TileFolder(tmp_path, 1.0).groups([]) for path in group.paths] == ["a", "c"]
+    assert [
+        path.stem for group in without_leaks(TileFolder(tmp_path, 1.0).groups([])) for path in group.paths
+    ] == ["a", "c"]

@@ -32,7 +32,7 @@ def test_training_learns_and_logs_f1_and_auc_for_each_head(trained):
     assert metrics["exported/auc_fp32"] == pytest.approx(metrics["valid/auc"], abs=1e-3)
     with (trained / "run/logs/version_0/metrics.csv").open() as file:
         rates = [float(row["learning_rate"]) for row in csv.DictReader(file) if row["learning_rate"]]
-    np.testing.assert_allclose(rates, [1e-3, 1e-3, 1e-4, 1e-4], rtol=1e-6)
+    np.testing.assert_allclose(rates, [1e-3] * 4 + [1e-4] * 4, rtol=1e-6)
 
 
 def test_every_engine_and_the_checkpoint_give_the_same_scores(trained, model):
@@ -139,7 +139,7 @@ def test_tile_folders_are_trained_on_and_scored_as_scikit_learn_scores_them(trai
     metrics = read_json(tmp_path / "b/metrics.json")
     splits = read_json(tmp_path / "run/manifest.json")["splits"]
     counts = [splits[name]["normal"] + splits[name]["tumor"] for name in ("valid", "train")]
-    assert 0 < metrics["patches"] <= counts[0] < counts[1] <= metrics["seen"]["patches"]  # bare glass repeats
+    assert 0 < counts[0] <= metrics["patches"] < counts[1] == metrics["seen"]["patches"]  # bare glass repeats
 
 
 def test_a_sweep_gives_separate_finished_runs_in_one_group_and_one_table(trained, tmp_path):

@@ -12,6 +12,7 @@ from nodescout.data.records import TEST, TRAIN, VALID, SlideRecord
 from nodescout.data.sharded_data import Portion, ShardedData
 from nodescout.data.shards import FORMAT, Sample, cached_shard_set, read_shard_set
 from nodescout.data.sources.stored_shards import StoredShards
+from nodescout.data.sources.tile_folder import TileFolder, without_leaks
 from nodescout.errors import require
 from nodescout.files import digest
 from nodescout.parallel import allowed_cores, thread_map
@@ -32,8 +33,12 @@ def prepare(
     """Shards of the training and validation splits. Test slides are never cut."""
     if isinstance(source, StoredShards):
         return source.data(describe(cutting))
-    groups = [group for group in patch_groups(source, cutting) if group.split != TEST]
-    jobs = [(group, group.inputs(), partial(_encoded, group)) for group in groups]
+    groups: Sequence[PatchGroup] = (
+        without_leaks(source.groups(cutting.views))
+        if isinstance(source, TileFolder)
+        else patch_groups(source, cutting)
+    )
+    jobs = [(group, group.inputs(), partial(_encoded, group)) for group in groups if group.split != TEST]
     return cut_shards(jobs, describe(cutting), cache, part)
 
 

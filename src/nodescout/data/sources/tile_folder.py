@@ -89,11 +89,11 @@ class TileFolder:
                             TileGroup(name, part, some, CLASSES[tiles.name.lower()], self.mpp, views)
                         )
         require(groups, f"{self.root} holds no PNG, JPEG or TIFF tiles in its normal/ and tumor/ folders.")
-        return _without_leaks(groups)
+        return groups
 
 
-def _without_leaks(groups: list[TileGroup]) -> list[TileGroup]:
-    """No error, as for slides, since large tile sets do repeat tiles, of bare glass above all."""
+def without_leaks(groups: list[TileGroup]) -> list[TileGroup]:
+    """For training. No error, as it is for slides, since large tile sets do repeat bare glass."""
     held = {identity for group in groups if group.split != TRAIN for identity in group.fingerprints}
     kept = []
     for group in groups:
