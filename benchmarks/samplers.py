@@ -80,7 +80,7 @@ def main() -> None:
     parser.add_argument("outlines", type=Path, help="a folder of ASAP XML, drawn at 40x")
     parser.add_argument("--tissue-mm2", type=float, default=150)
     parser.add_argument("--auc", type=float, default=0.99, help="the simulated classifier's, on patches")
-    parser.add_argument("--scout-auc", type=float, default=0.96, help="the simulated scout's")
+    parser.add_argument("--scout-auc", type=float, default=0.957, help="the simulated scout's")
     parser.add_argument("--scout-false-alarms", type=float, default=0.02, help="its calibration")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
