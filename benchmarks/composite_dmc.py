@@ -1,12 +1,11 @@
 """Trains the 20x+40x DMC that the speed benchmark times, on small composites of training tiles."""
 
-import argparse
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from composites import composite
+from composites import composite, parser_for
 
 from nodescout.models.saved import MODEL_FILE
 from nodescout.tables import write_table
@@ -21,11 +20,8 @@ SETTINGS = (
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the reference data")
-    parser.add_argument("work", type=Path)
-    options = parser.parse_args()
-    data, work = options.data.resolve(), options.work.resolve()
+    options = parser_for(__doc__).parse_args()
+    data, work = options.data, options.work
     slides = [composite(data, work / f"train_{n}.tif", "train", n, n, "--tissue-mm2", 15) for n in OUTLINES]
     write_table(work / "slides.csv", ("slide", "annotation"), [(s, s.with_suffix(".xml")) for s in slides])
     places = "data=csv", f"data.path={work / 'slides.csv'}", f"cache={work / 'cache'}", f"out={work / 'run'}"

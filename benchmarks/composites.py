@@ -3,10 +3,19 @@
 They have seams and no true 40x detail. They serve for speed and plumbing, and give no CAMELYON result.
 """
 
+import argparse
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
+
+
+def parser_for(description: str | None, work_help: str | None = None) -> argparse.ArgumentParser:
+    """With the two folders that composites need. They are made absolute, since commands run elsewhere."""
+    parser = argparse.ArgumentParser(description=description)
+    for name, about in ("data", "the reference data"), ("work", work_help):
+        parser.add_argument(name, type=lambda text: Path(text).resolve(), help=about)
+    return parser
 
 
 def composite(data: Path, slide: Path, tiles: str, outlines: int | None, seed: int, *options: object) -> Path:

@@ -1,6 +1,5 @@
 """The four checks of the CUDA path: equal scores, DMC pairs a second, a whole slide, and a fed loader."""
 
-import argparse
 import statistics
 import sys
 import time
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from composite_dmc import WEIGHTS
-from composites import yardstick
+from composites import parser_for, yardstick
 from pytorch_lightning import Callback, Trainer
 from race import row
 
@@ -60,16 +59,14 @@ class Steps(Callback):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the reference data")
-    parser.add_argument("work", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument(
         "--rehearse", type=Path, metavar="SLIDE", help="a brief run on a CPU, of an annotated slide"
     )
     options = parser.parse_args()
     if not (options.rehearse or torch.cuda.is_available()):
         sys.exit("There is no CUDA device.")
-    path = options.rehearse or yardstick(options.data.resolve(), options.work)
+    path = options.rehearse or yardstick(options.data, options.work)
     pairs, repeats, steps = (16, 1, 4) if options.rehearse else (512, 40, 300)
     dmc, scout, checks = nodescout.load_model(WEIGHTS), nodescout.load_model(), []
 

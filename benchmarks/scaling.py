@@ -1,6 +1,5 @@
 """Seconds and peak memory of each interface, as whole processes, on small, large and unusual inputs."""
 
-import argparse
 import json
 import sys
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 import tifffile
-from composites import composite, yardstick
+from composites import composite, parser_for, yardstick
 from race import Command, nodescout, row, run, script
 
 from nodescout.files import atomic
@@ -53,11 +52,8 @@ def at_20x(source: Path, target: Path, repeats: int = 1) -> Path:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the reference data")
-    parser.add_argument("work", type=Path, help="the slides take 9 GB")
-    options = parser.parse_args()
-    data, work = options.data.resolve(), options.work.resolve()
+    options = parser_for(__doc__, "the slides take 9 GB").parse_args()
+    data, work = options.data, options.work
     usual = yardstick(data, work)
     write_asap(work / "half.xml", shapely.MultiPolygon([shapely.Point(50_000, 90_000).buffer(20_100)]))
     half = composite(data, work / "half/half.tif", "valid", None, 2, "--annotation", work / "half.xml")

@@ -1,10 +1,7 @@
 """The slide filter's effect, on composites that neither it nor the DMC trained on."""
 
-import argparse
-from pathlib import Path
-
 from composite_dmc import WEIGHTS
-from composites import composite
+from composites import composite, parser_for
 from race import row, run, script
 
 from nodescout import evaluate_camelyon16
@@ -14,11 +11,8 @@ FIT, TEST = (47, 48, 49, 50, 52), (53, 57, 58, 59, 60)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the reference data")
-    parser.add_argument("work", type=Path)
-    options = parser.parse_args()
-    data, work = options.data.resolve(), options.work.resolve()
+    options = parser_for(__doc__).parse_args()
+    data, work = options.data, options.work
     fit, _ = (
         [composite(data, work / f"{name}/slide_{n}.tif", "valid", n, n, "--tissue-mm2", 20) for n in numbers]
         for name, numbers in (("fit", FIT), ("test", TEST))

@@ -3,7 +3,6 @@
 The peers are installed into WORK from PyPI on first use, and the composite slides written there.
 """
 
-import argparse
 import json
 import os
 import subprocess
@@ -15,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from composite_dmc import WEIGHTS
-from composites import composite, yardstick
+from composites import composite, parser_for, yardstick
 from race import CHECKOUT, Command, Timing, nodescout, race, row, run, script
 
 from nodescout import evaluate_camelyon16
@@ -134,13 +133,11 @@ def _compare(name: str, ours: Timing, baseline: str, theirs: Timing, about: str)
 
 def main() -> None:
     rows = "detect", "dmc", "train", "cut", "froc", "start"
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the reference data")
-    parser.add_argument("work", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
     options = parser.parse_args()
     os.environ.update(TELEMETRY_OFF, HF_HUB_OFFLINE="1", NO_ALBUMENTATIONS_UPDATE="1")  # for the peers too
-    bench = Bench(options.data.resolve(), options.work.resolve())
+    bench = Bench(options.data, options.work)
     row("Work", "NodeScout", "Baseline", "Ratio", "Notes")
     row(*["---"] * 5)
     for name in options.rows:

@@ -1,12 +1,11 @@
 """The starter weights' figures, through the commands that users type. Nothing may be chosen on them."""
 
-import argparse
 import json
 import zipfile
 from pathlib import Path
 
 import numpy as np
-from composites import composite
+from composites import composite, parser_for
 from race import row, run, script
 
 from nodescout.metrics.binary import auc
@@ -79,14 +78,12 @@ def composites(data: Path, work: Path, split: str) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (tiles, regions, composites)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the reference data")
-    parser.add_argument("work", type=Path, help="the composites take 21 GB")
+    parser = parser_for(__doc__, "the composites take 21 GB")
     parser.add_argument("--split", choices=("valid", "test"), default="valid", help="tune on valid alone")
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()
     for name in options.parts:
-        parts[name](options.data.resolve(), options.work.resolve() / options.split, options.split)
+        parts[name](options.data, options.work / options.split, options.split)
 
 
 if __name__ == "__main__":

@@ -98,7 +98,9 @@ def without_leaks(groups: list[TileGroup]) -> list[TileGroup]:
     kept = []
     for group in groups:
         if group.split == TRAIN and not held.isdisjoint(group.fingerprints):
-            paths = [path for path in group.paths if fingerprint(path) not in held]
+            paths = [
+                path for path, each in zip(group.paths, group.fingerprints, strict=True) if each not in held
+            ]
             log.warning(
                 "Not training on %d tiles of %s that another split holds too.",
                 len(group.paths) - len(paths),
