@@ -93,7 +93,10 @@ def test_dense_labels_follow_the_outline_and_move_with_the_pixels(tmp_path, exha
     slide = open_slide(write_pyramid(tmp_path / "a.tif", image, 0.972, (1,)))
     cutting = Cutting.of(ScoutModel().spec(), PointRule(), StainedTissue())
     tumor = shapely.MultiPolygon([shapely.box(340, 0, 600, 600)])
-    (patch,) = cutting.cut(slide, tumor, exhaustive, np.array([[300, 300]]), ["normal"])
+    points = np.array([[300, 300]])
+    (patch,) = cutting.cut(
+        slide, tumor, exhaustive, points, ["normal"], cutting.view_labels(slide.grid, tumor, points)
+    )
     _, (centre, *labels) = decode_patch(Augmentation(), encode_patch(patch), None)
     # Outputs lie at x = 236, 252, ... 364, and each speaks for 16 px on either side.
     assert (centre, labels) == (0, ([0 if exhaustive else UNKNOWN] * 6 + [1] * 3) * 9)

@@ -1,6 +1,5 @@
 import shutil
 import zipfile
-from contextlib import nullcontext
 from unittest import mock
 
 import numpy as np
@@ -10,7 +9,6 @@ from PIL import Image
 from support import square, texture, write_outlines
 
 from nodescout import NodeScoutError, SlideList, TileFolder, View
-from nodescout.data.records import SlideRecord
 from nodescout.data.sources.camelyon import Camelyon16, Camelyon17
 from nodescout.data.sources.demo import Demo
 from nodescout.data.sources.tile_folder import without_leaks
@@ -32,8 +30,7 @@ def listed(folder, text):
 
 
 def truth_of(record, bounds_px=(0, 0)):
-    with mock.patch.object(SlideRecord, "open", return_value=nullcontext(mock.Mock(bounds_px=bounds_px))):
-        return record.truth(Grid(320, 320, 1.0))
+    return record.truth(mock.Mock(grid=Grid(320, 320, 1.0), bounds_px=bounds_px))
 
 
 def facts(source):

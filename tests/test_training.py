@@ -110,7 +110,7 @@ def test_tile_folders_are_trained_on_and_scored_as_scikit_learn_scores_them(trai
     record = Demo(trained / "slides", 5, 4, 3, length_mm=0.9).records()[-2]
     with open_slide(record.path) as slide:
         points = np.random.default_rng(0).integers((3000, 2000), (10000, 5500), (60, 2))
-        labels = shapely.contains_xy(record.truth(slide.grid), points)
+        labels = shapely.contains_xy(record.truth(slide), points)
         tiles = slide.read_views(points, [View(0.972, 128)])[:, 0]
     scores = []
     for number, (tile, label) in enumerate(zip(tiles, labels, strict=True)):

@@ -2,13 +2,15 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from contextlib import closing
+from itertools import chain, islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+BRIEF_BATCH, MAX_BRIEF_THREADS = 8, 8
 
 
 def allowed_cores() -> int:
@@ -24,7 +26,7 @@ def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 
 def thread_map(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """`map` on threads, in order. It runs only a little ahead, so memory is bounded and Ctrl-C is quick."""
     threads = threads or allowed_cores()
     pool = ThreadPoolExecutor(threads)
@@ -38,3 +40,10 @@ def thread_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def brief_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`thread_map` for calls of about a millisecond. They go in batches, and the GIL limits their threads."""
+    batches, threads = batched(items, BRIEF_BATCH), min(allowed_cores(), MAX_BRIEF_THREADS)
+    with closing(thread_map(lambda batch: [*map(function, batch)], batches, threads)) as results:
+        yield from chain.from_iterable(results)

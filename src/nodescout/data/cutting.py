@@ -13,10 +13,11 @@ from nodescout.data.dense_labels import NORMAL, TILE_PX, TUMOR, UNKNOWN
 from nodescout.data.patch import Patch
 from nodescout.data.points import PointRule
 from nodescout.data.records import TEST, SlideRecord, SlideSource
-from nodescout.data.sources.tile_folder import TileFolder
+from nodescout.data.sources.tile_folder import TileFolder, without_leaks
 from nodescout.files import fingerprint
 from nodescout.geometry import Array, Grid, Mask, Points, View
 from nodescout.models.spec import ModelSpec
+from nodescout.parallel import brief_map
 from nodescout.slides.outlines import covered_share, polygons_of, rasterize
 from nodescout.slides.reader import Slide, tile_order
 from nodescout.slides.tissue import TissueFinder
@@ -76,14 +77,23 @@ class Cutting:
         return (shares >= self.min_tumor_share) & (shares > 0)
 
     def cut(
-        self, slide: Slide, tumor: MultiPolygon, exhaustive: bool, points_px: Points, kinds: Array
+        self,
+        slide: Slide,
+        tumor: MultiPolygon,
+        exhaustive: bool,
+        points_px: Points,
+        kinds: Array,
+        labels: Mask,
     ) -> Iterator[Patch]:
-        origin, labels = fingerprint(slide.path), self.view_labels(slide.grid, tumor, points_px)
-        for index in tile_order(points_px):
+        origin = fingerprint(slide.path)
+
+        def patch(index: int) -> Patch:
             pixels = slide.read_views(points_px[index], self.slide_views, threads=1)[0]
             x, y = points_px[index].tolist()
             mask = self._mask(slide.grid, tumor, exhaustive, x, y) if self.dense else None
-            yield Patch(pixels, tuple(labels[index].tolist()), str(kinds[index]), x, y, origin, mask)
+            return Patch(pixels, tuple(labels[index].tolist()), str(kinds[index]), x, y, origin, mask)
+
+        return brief_map(patch, tile_order(points_px))
 
     def _mask(self, grid: Grid, tumor: MultiPolygon, exhaustive: bool, x: int, y: int) -> Array:
         pixel = self.views[0].mpp / grid.mpp
@@ -123,7 +133,7 @@ class SlidePatches:
         # Seeded by the slide alone, so that every model and training seed is compared on the same points.
         rng = np.random.default_rng(int(record.fingerprint, 16))
         with record.open() as slide:
-            tumor = record.truth(slide.grid)
+            tumor = record.truth(slide)
             points, kinds = cutting.points.draw(
                 slide.grid, cutting.tissue(slide, slide.overview()), tumor, rng
             )
@@ -131,12 +141,13 @@ class SlidePatches:
             kept = cutting.points.kept(
                 np.asarray(labels.any(axis=1)), not tumor.is_empty, record.exhaustive, rng
             )
-            yield from cutting.cut(slide, tumor, record.exhaustive, points[kept], kinds[kept])
+            yield from cutting.cut(slide, tumor, record.exhaustive, points[kept], kinds[kept], labels[kept])
 
 
-def patch_groups(source: DataSource, cutting: Cutting) -> Sequence[PatchGroup]:
+def patch_groups(source: DataSource, cutting: Cutting, for_training: bool = False) -> Sequence[PatchGroup]:
     if isinstance(source, TileFolder):
-        return source.groups(cutting.views)
+        groups = source.groups(cutting.views)
+        return without_leaks(groups) if for_training else groups
     records = source.records()
     if bare := [record.name for record in records if not record.is_outlined and record.split != TEST]:
         log.info("%d tumour slides have no annotation and give no patches, such as %s.", len(bare), bare[0])

@@ -12,10 +12,9 @@ from nodescout.data.records import TEST, TRAIN, VALID, SlideRecord
 from nodescout.data.sharded_data import Portion, ShardedData
 from nodescout.data.shards import FORMAT, Sample, cached_shard_set, read_shard_set
 from nodescout.data.sources.stored_shards import StoredShards
-from nodescout.data.sources.tile_folder import TileFolder, without_leaks
 from nodescout.errors import require
 from nodescout.files import digest
-from nodescout.parallel import allowed_cores, thread_map
+from nodescout.parallel import allowed_cores, brief_map, thread_map
 from nodescout.parts import WHOLE, Part
 from nodescout.progress import progress
 from nodescout.settings import describe
@@ -24,7 +23,7 @@ log = logging.getLogger(__name__)
 
 Job = tuple[PatchGroup | SlideRecord, Any, Callable[[], Iterable[Sample]]]  # origin, inputs, samples
 MINED = "mined-"
-MAX_SLIDES_AT_ONCE = 16  # each holds its overview and a tile cache
+MAX_SLIDES_AT_ONCE = 4  # each holds its overview and a tile cache, and has threads of its own
 
 
 def prepare(
@@ -33,17 +32,13 @@ def prepare(
     """Shards of the training and validation splits. Test slides are never cut."""
     if isinstance(source, StoredShards):
         return source.data(describe(cutting))
-    groups: Sequence[PatchGroup] = (
-        without_leaks(source.groups(cutting.views))
-        if isinstance(source, TileFolder)
-        else patch_groups(source, cutting)
-    )
+    groups = patch_groups(source, cutting, for_training=True)
     jobs = [(group, group.inputs(), partial(_encoded, group)) for group in groups if group.split != TEST]
     return cut_shards(jobs, describe(cutting), cache, part)
 
 
 def _encoded(group: PatchGroup) -> Iterable[Sample]:
-    return map(encode_patch, group.patches())
+    return brief_map(encode_patch, group.patches())
 
 
 def cut_shards(jobs: Sequence[Job], settings: Any, cache: Path, part: Part = WHOLE) -> ShardedData:

@@ -27,6 +27,16 @@ SPLIT_NAMES = {split: split for split in SPLITS} | {
 }
 
 
+class Frame(Protocol):
+    """An open slide, or a saved result of one."""
+
+    @property
+    def grid(self) -> Grid: ...
+
+    @property
+    def bounds_px(self) -> tuple[int, int]: ...
+
+
 @dataclass(frozen=True)
 class SlideRecord:
     path: Path
@@ -66,13 +76,12 @@ class SlideRecord:
     def open(self) -> Slide:
         return open_slide(self.path, self.mpp, default_mpp=self.default_mpp)
 
-    def truth(self, grid: Grid) -> MultiPolygon:
+    def truth(self, frame: Frame) -> MultiPolygon:
         if self.annotation is None:
             require(self.is_outlined, f"{self.path} holds tumour but has no annotation.")
             return MultiPolygon()
-        with self.open() as slide:
-            bounds_px = slide.bounds_px
-        return read_truth(self.annotation, (grid.width_px, grid.height_px), self.has_tumor, bounds_px)
+        frame_px = frame.grid.width_px, frame.grid.height_px
+        return read_truth(self.annotation, frame_px, self.has_tumor, frame.bounds_px)
 
 
 class SlideSource(Protocol):
@@ -80,12 +89,16 @@ class SlideSource(Protocol):
         """Every slide, each with its split."""
 
 
+def check_valid_share(share: float) -> None:
+    require(0 <= share < 1, "data.valid_share must be at least 0 and below 1.")
+
+
 def assign_splits(records: Iterable[SlideRecord], valid_share: float) -> list[SlideRecord]:
     """Gives the slides that have no split one, by patient, and refuses any overlap between splits.
 
     Patients with and without tumour are split apart, in an order that depends on their names alone.
     """
-    require(0 <= valid_share < 1, "data.valid_share must be at least 0 and below 1.")
+    check_valid_share(valid_share)
     records = list(records)
     groups: dict[str, list[SlideRecord]] = defaultdict(list)
     for record in records:

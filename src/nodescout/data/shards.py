@@ -1,5 +1,6 @@
 """WebDataset tar shards. Each holds one class, so that epochs can be drawn 1:1."""
 
+import io
 import json
 import shutil
 import tarfile
@@ -10,9 +11,6 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from filelock import FileLock
-from webdataset.gopen import gopen
-from webdataset.tariterators import group_by_keys, tar_file_expander
-from webdataset.writer import TarWriter
 
 from nodescout.errors import NodeScoutError, require
 from nodescout.files import write_json
@@ -31,6 +29,8 @@ class Shard:
     samples: int
 
     def read(self) -> Iterator[Sample]:
+        from webdataset.tariterators import group_by_keys, tar_file_expander  # it imports torch
+
         count = 0
         try:
             with open_stream(self.path) as stream:
@@ -47,6 +47,8 @@ class Shard:
 
 def open_stream(place: Path | str) -> BinaryIO:
     """A path is never opened as a URL, where `#`, `{` and `:` mean something."""
+    from webdataset.gopen import gopen
+
     return place.open("rb") if isinstance(place, Path) else gopen(place)
 
 
@@ -103,17 +105,17 @@ def cached_shard_set(folder: Path, samples: Callable[[], Iterable[Sample]]) -> S
 def _write(folder: Path, samples: Iterable[Sample]) -> None:
     folder.mkdir()
     entries: list[dict[str, Any]] = []
-    waiting: dict[int, list[Sample]] = {0: [], 1: []}
+    waiting: dict[int, list[tuple[int, Sample]]] = {0: [], 1: []}
     kinds: Counter[str] = Counter()
 
     def flush(label: int) -> None:
         path = folder / f"{('normal', 'tumor')[label]}-{len(entries):05}.tar"
-        with (
-            path.open("wb") as stream,
-            TarWriter(stream, encoder=False, mtime=0, format=tarfile.USTAR_FORMAT) as tar,
-        ):
-            for sample in waiting[label]:
-                tar.write(sample)
+        with tarfile.TarFile(path, "w", format=tarfile.USTAR_FORMAT, copybufsize=1 << 20) as tar:
+            for key, files in waiting[label]:
+                for extension, content in sorted(files.items()):
+                    member = tarfile.TarInfo(f"{key:07}.{extension}")
+                    member.size = len(content)
+                    tar.addfile(member, io.BytesIO(content))
         entries.append(
             {"file": path.name, "label": label, "samples": len(waiting[label]), "bytes": path.stat().st_size}
         )
@@ -122,9 +124,7 @@ def _write(folder: Path, samples: Iterable[Sample]) -> None:
     for number, sample in enumerate(samples):
         about = sample["json"]
         kinds[about["kind"]] += 1
-        waiting[about["label"]].append(
-            sample | {"__key__": f"{number:07}", "json": json.dumps(about).encode()}
-        )
+        waiting[about["label"]].append((number, sample | {"json": json.dumps(about).encode()}))
         if len(waiting[about["label"]]) == SAMPLES_PER_SHARD:
             flush(about["label"])
     for label in waiting:

@@ -97,11 +97,10 @@ def _summaries_beside(folder: Path, predicted: StagesTable) -> list[tuple[str, d
     """Of the submission's slides, each with its patient."""
     found = []
     for result in folders_in(folder):
-        stem = Path(
-            (summary_in(result) or {}).get("slide", "")
-        ).stem  # the folder's name may have a hash added
+        summary = summary_in(result)
+        stem = Path(summary["slide"]).stem if summary else ""  # the folder's name may have a hash added
         if patient := predicted.owner_of(slide_key(result.name)) or predicted.owner_of(slide_key(stem)):
-            found.append((patient, SavedResult(result).summary))
+            found.append((patient, summary or SavedResult(result).summary))  # which refuses a damaged one
     return found
 
 

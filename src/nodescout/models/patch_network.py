@@ -128,17 +128,3 @@ def build_network(spec: ModelSpec, pretrained: bool = False) -> PatchNetwork | S
         name in ARCHITECTURES, f"There is no architecture {name!r}. Choose from {', '.join(ARCHITECTURES)}."
     )
     return ARCHITECTURES[name](spec, pretrained, **options)
-
-
-def normalisation(architecture: dict[str, Any]) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """Mean and SD of pixels scaled to [0, 1]. The papers use none; a timm backbone brings its own."""
-    if architecture["name"] == "scout":
-        return (2 / 3,) * 3, (0.25,) * 3
-    if architecture["name"] == "timm":
-        import timm
-
-        if timm.is_model(architecture["backbone"]) and (
-            known := timm.get_pretrained_cfg(architecture["backbone"])
-        ):
-            return known.mean, known.std
-    return (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)

@@ -52,6 +52,10 @@ class SavedResult:
     def grid(self) -> Grid:
         return Grid(self.summary["width_px"], self.summary["height_px"], self.summary["mpp"])
 
+    @property
+    def bounds_px(self) -> tuple[int, int]:
+        return tuple(self.summary["bounds_px"])
+
     def heatmap(self) -> Array:
         """uint8 on the grid: probability x 255."""
         return self._map(HEATMAP)

@@ -1,5 +1,6 @@
 """Truth that comes as a mask image over the slide's whole frame, at any scale."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -38,10 +39,7 @@ def read_mask(path: Path, frame_px: tuple[int, int] | None, has_tumor: bool | No
             values = (np.asarray(image.convert("L")) > 0) * 255
     width, height = frame_px or size
     scale_x, scale_y = width / size[0], height / size[1]
-    require(
-        abs(size[1] * scale_x - height) <= max(2 * scale_x, 0.01 * height),
-        f"{path} is {size[0]} x {size[1]} px, which is not the shape of its slide ({width} x {height} px).",
-    )
+    check_mask_shape(path, size, (width, height))
     tumor = _tumor_pixels(path, values, has_tumor, is_pyramid)
     check_vertex_count(path, _corners(tumor))
     outlines = trace(tumor, step)
@@ -115,3 +113,13 @@ def _read_tiff(path: Path) -> tuple[Array, float, tuple[int, int], bool]:
             return values, stride * round(finest.imagewidth / page.imagewidth), size, len(pages) > 1
     except (ArithmeticError, IndexError, MemoryError, OSError, RuntimeError, TypeError, ValueError) as error:
         raise NodeScoutError(f"{path} cannot be read as a mask: {error}. Copy or save it again.") from None
+
+
+def check_mask_shape(path: Path, size: Sequence[int], frame_px: Sequence[int]) -> None:
+    """Both are width and height. A mask may be at any scale, and a little off by rounding."""
+    scale = frame_px[0] / size[0]
+    require(
+        abs(size[1] * scale - frame_px[1]) <= max(2 * scale, 0.01 * frame_px[1]),
+        f"{path} is {size[0]} x {size[1]} px, which is not the shape of its slide "
+        f"({frame_px[0]} x {frame_px[1]} px). Make the mask over the whole frame.",
+    )

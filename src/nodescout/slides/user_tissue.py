@@ -15,6 +15,7 @@ from nodescout.geometry import Mask, Pixels
 from nodescout.slides.image_source import open_image
 from nodescout.slides.names import slide_key
 from nodescout.slides.outlines import rasterize
+from nodescout.slides.raster_truth import check_mask_shape
 from nodescout.slides.reader import Slide
 from nodescout.slides.tissue import StainedTissue
 from nodescout.slides.truth import find_truths, read_truth
@@ -35,12 +36,7 @@ class MaskTissue:
         path = self._file(slide.path)
         marked = _not_black(open_image(path))
         (height, width), (rows, columns) = marked.shape, slide.grid.shape
-        scale = slide.width_px / width
-        require(
-            abs(height * scale - slide.height_px) <= max(2 * scale, 0.01 * slide.height_px),
-            f"{path} is {width} x {height} px, which is not the shape of {slide.path.name} "
-            f"({slide.width_px} x {slide.height_px} px). Make the mask over the whole frame.",
-        )
+        check_mask_shape(path, (width, height), (slide.width_px, slide.height_px))
         # When shrinking, a cell that is marked even in part is kept.
         method = cv2.INTER_AREA if width > columns else cv2.INTER_NEAREST_EXACT
         mask = cv2.resize(marked.view(np.uint8) * np.uint8(255), (columns, rows), interpolation=method) > 0

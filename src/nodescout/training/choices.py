@@ -5,8 +5,9 @@ from typing import ClassVar
 
 from nodescout.errors import require
 from nodescout.geometry import View
-from nodescout.models.patch_network import normalisation
 from nodescout.models.spec import SCOUT_VIEW, ModelSpec
+
+Normalisation = tuple[tuple[float, ...], tuple[float, ...]]  # mean and SD of pixels scaled to [0, 1]
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class PatchModel:
         require(rate is None or 0 < rate < 1, "model.false_alarm_rate must lie between 0 and 1.")
         require(0 < self.threshold < 1, "model.threshold must lie between 0 and 1.")
 
+    def normalisation(self) -> Normalisation:
+        """The papers use none."""
+        return (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
+
     def spec(self) -> ModelSpec:
         common = {each.name for each in fields(PatchModel)}
         architecture = {"name": self.architecture} | {
@@ -38,7 +43,7 @@ class PatchModel:
         return ModelSpec(
             architecture,
             views,
-            *normalisation(architecture),
+            *self.normalisation(),
             self.min_tumor_share,
             self.score_offset,
             self.false_alarm_rate,
@@ -62,6 +67,12 @@ class TimmModel(PatchModel):
     frozen: bool = False
     hidden: int = 256
 
+    def normalisation(self) -> Normalisation:
+        import timm
+
+        known = timm.is_model(self.backbone) and timm.get_pretrained_cfg(self.backbone)
+        return (known.mean, known.std) if known else super().normalisation()
+
 
 @dataclass(frozen=True)
 class ScoutModel(PatchModel):
@@ -70,3 +81,6 @@ class ScoutModel(PatchModel):
     size_px: int = SCOUT_VIEW.size_px
     widths: list[int] = field(default_factory=lambda: [16, 32, 48, 64, 96, 192, 192])
     orientations: int = 4
+
+    def normalisation(self) -> Normalisation:
+        return (2 / 3,) * 3, (0.25,) * 3

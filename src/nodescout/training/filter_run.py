@@ -39,7 +39,8 @@ class SlideWindows:
 
     def samples(self) -> Iterator[Sample]:
         grid, samples = self.result.grid, self.result.samples()
-        labels = rasterize(self.record.truth(grid), grid.shape, grid.cell_px)[grid.cells(samples.points_px)]
+        tumor = self.record.truth(self.result)
+        labels = rasterize(tumor, grid.shape, grid.cell_px)[grid.cells(samples.points_px)]
         windows = ScoreWindows(grid, samples)
         for index in np.flatnonzero(labels | self.record.exhaustive).tolist():
             window = windows([index]).ravel()

@@ -17,6 +17,7 @@ from nodescout.data.shards import Sample, cached_shard_set
 from nodescout.errors import require
 from nodescout.files import digest
 from nodescout.geometry import Grid, Points, sigmoid
+from nodescout.parallel import brief_map
 from nodescout.reports.saved_result import SavedResult
 from nodescout.sampling.samples import Samples
 from nodescout.sampling.scout_map import best_points
@@ -68,11 +69,10 @@ class Mining:
 
     def _samples(self, record: SlideRecord, result: SavedResult, cutting: Cutting) -> Iterator[Sample]:
         reach_um = max(view.side_um for view in cutting.views)
-        grid, samples, tumor = result.grid, result.samples(), record.truth(result.grid)
+        grid, samples, tumor = result.grid, result.samples(), record.truth(result)
         if cutting.dense and samples.scout is not None:
             samples = best_points(grid, result.tissue(), samples.scout)
         points = self.false_alarms(grid, samples, tumor, reach_um)
+        kinds, labels = np.full(len(points), "mined"), cutting.view_labels(grid, tumor, points)
         with record.open() as slide:
-            yield from map(
-                encode_patch, cutting.cut(slide, tumor, True, points, np.full(len(points), "mined"))
-            )
+            yield from brief_map(encode_patch, cutting.cut(slide, tumor, True, points, kinds, labels))

@@ -13,7 +13,7 @@ from nodescout.findings.ensemble import EnsembleSettings
 from nodescout.findings.lesions import grade_of_outlines
 from nodescout.findings.slide_fitting import SlideClassifierSettings
 from nodescout.findings.slide_probability import slide_features
-from nodescout.geometry import Array, Grid
+from nodescout.geometry import Array
 from nodescout.metrics.binary import auc
 from nodescout.models.saved import CLASSIFIER, ENSEMBLE, FILTER, Model, Stage
 from nodescout.reports.saved_result import SavedResult
@@ -32,7 +32,7 @@ def fit_slide_classifier(
 
     scanned = data.scanned(data.for_fitting())
     table = features(scanned)
-    labels = [record.has_tumor or not record.truth(result.grid).is_empty for record, result in scanned]
+    labels = [record.has_tumor or not record.truth(result).is_empty for record, result in scanned]
     # The S3VM is transductive: it sees the test slides' features, though never their labels.
     tests = data.scanned(
         [record for record in data.records if record.split == TEST and settings.kind == "s3vm"]
@@ -55,7 +55,7 @@ def fit_grade_ensemble(
     features = [
         interpreter.grade_features(each.grid, _read(interpreter, each).heatmap) for _, each in scanned
     ]
-    grades = [_grade(record, result.grid) for record, result in scanned]
+    grades = [_grade(record, result) for record, result in scanned]
     patients = [record.patient or record.fingerprint for record, _ in scanned]
     ensemble = settings.fit(np.array(features), grades, patients, seed)
     metrics = {"slides": len(scanned), "selected_on_kappa": ensemble.selected_on_kappa}
@@ -68,8 +68,8 @@ def _read(interpreter: Interpreter, result: SavedResult) -> Reading:
     return interpreter.read(result.grid, result.tissue(), result.samples())
 
 
-def _grade(record: SlideRecord, grid: Grid) -> str:
-    return record.grade or grade_of_outlines(record.truth(grid), grid.mpp)
+def _grade(record: SlideRecord, result: SavedResult) -> str:
+    return record.grade or grade_of_outlines(record.truth(result), result.grid.mpp)
 
 
 def _without(name: str, data: StageData) -> Interpreter:

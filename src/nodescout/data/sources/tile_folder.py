@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nodescout.data.patch import Patch
-from nodescout.data.records import SPLIT_NAMES, TRAIN, VALID
+from nodescout.data.records import SPLIT_NAMES, TRAIN, VALID, check_valid_share
 from nodescout.errors import require
 from nodescout.files import digest, fingerprint
 from nodescout.geometry import View
@@ -73,7 +73,7 @@ class TileFolder:
 
     def groups(self, views: Sequence[View]) -> list[TileGroup]:
         check_mpp(self.mpp)
-        require(0 <= self.valid_share < 1, "data.valid_share must be at least 0 and below 1.")
+        check_valid_share(self.valid_share)
         folders = self._splits() or {TRAIN: self.root}
         groups = []
         for split, folder in folders.items():
