@@ -15,7 +15,7 @@ OUTLINES = 16, 17, 19, 21, 22, 23, 27, 28, 30, 32, 35, 36, 37, 38, 39, 40, 41, 4
 SETTINGS = (
     *("model=dmc", "loss=lgm", "optimizer=muon", "optimizer.learning_rate=0.01", "trainer.max_epochs=8"),
     *("patches.max_per_kind=120", "loader.batch_size=16", "loader.epoch_size=1000", "loader.valid_size=600"),
-    *("model.false_alarm_rate=0.02", "+trainer.check_val_every_n_epoch=4", "wandb.mode=disabled"),
+    *("+trainer.check_val_every_n_epoch=4", "wandb.mode=disabled"),
 )
 
 
