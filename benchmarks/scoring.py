@@ -1,4 +1,4 @@
-"""Reading plus scoring, in points a second: NodeScout's engines against a plain loop, in turn."""
+"""Points scored a second, with and without reading: NodeScout's engines and a plain loop, in turn."""
 
 import argparse
 import statistics
@@ -11,8 +11,8 @@ import openslide
 import torch
 
 import nodescout
-from nodescout.engines.scoring import score_points
-from nodescout.geometry import Points, Scores
+from nodescout.engines.scoring import score_items, score_points
+from nodescout.geometry import Pixels, Points, Scores
 from nodescout.models.weights import torch_network
 from nodescout.slides.tissue import StainedTissue
 
@@ -52,6 +52,12 @@ def ours(path: Path, model: nodescout.Model, precision: str) -> tuple[str, Calla
     return engine.name, score
 
 
+def in_memory(pixels: Pixels, model: nodescout.Model) -> tuple[str, Callable[[Points], Scores]]:
+    """The pixels are those of all the points, in their order."""
+    engine = nodescout.EngineChoice().open(model)
+    return f"{engine.name}, without reading", lambda _: score_items(engine, pixels, np.stack, "", None)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("slide", type=Path)
@@ -66,10 +72,12 @@ def main() -> None:
     model = nodescout.load_model(options.weights)
     with nodescout.open_slide(options.slide) as slide:
         cells = np.argwhere(StainedTissue()(slide, slide.overview()))
-    # Even points, so that both readers start each level on a whole pixel.
-    points = slide.grid.centres(*np.random.default_rng(0).choice(cells, options.points).T) // 2 * 2
+        # Even points, so that both readers start each level on a whole pixel.
+        points = slide.grid.centres(*np.random.default_rng(0).choice(cells, options.points).T) // 2 * 2
+        pixels = slide.read_views(points, model.spec.views)
     ways = {"plain loop": plain_loop(options.slide, model, slide.mpp)}
     ways |= dict(ours(options.slide, model, precision) for precision in ("fp32", "auto"))
+    ways |= dict([in_memory(pixels, model)])
 
     rates: dict[str, list[float]] = {name: [] for name in ways}
     scores = {}

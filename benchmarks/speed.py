@@ -1,5 +1,6 @@
 """NodeScout and its baselines in turn, as whole processes: median seconds (runs), and their ratio.
 
+A floor is the decoding, encoding and arithmetic that floor.py counts, spread over the cores.
 The peers are installed into WORK from PyPI on first use, and the composite slides written there.
 """
 
@@ -8,6 +9,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +17,14 @@ from pathlib import Path
 import numpy as np
 from composite_dmc import WEIGHTS
 from composites import composite, parser_for, yardstick
+from froc_check import draw_detections
 from race import CHECKOUT, Command, Timing, nodescout, race, row, run, script
 
 from nodescout import evaluate_camelyon16
 from nodescout.data.shards import read_shard_set
 from nodescout.offline import TELEMETRY_OFF
+from nodescout.parallel import allowed_cores
+from nodescout.slides.truth import read_truth
 from nodescout.tables import write_table
 
 # They cannot share an environment.
@@ -44,7 +49,7 @@ class Bench:
         other = composite(self.data, self.work / "philips/tumor_009.tif", "valid", 9, 9)
         rows = [(slide, slide.with_suffix(".xml"), "train") for slide in (self.slide, other)]
         write_table(self.work / "slides.csv", ("slide", "annotation", "split"), rows)
-        return "data=csv", f"data.path={self.work / 'slides.csv'}", "patches.max_per_kind=1500"
+        return "data=csv", f"data.path={self.work / 'slides.csv'}"
 
     def detect(self) -> None:
         self._against_peers("resnet18", {"detect.py, defaults": ()})
@@ -59,13 +64,17 @@ class Bench:
         cache = self.work / "cache"
         run(nodescout("prepare", *self.slide_list, f"cache={cache}"), self.work / "runs/prepare")
         shards = "data=shards", f"data.url={cache}", f"loader.epoch_size={TRAINING_PAIRS}"
-        ours = script("train.py", *shards, "trainer.max_epochs=1", "wandb.mode=disabled")
+        ours = "train", *shards, "trainer.max_epochs=1", "wandb.mode=disabled"
+        jobs = {
+            f"train.py, {TRAINING_PAIRS} pairs": ours,
+            "train.py, fp32": (*ours, "trainer.precision=32-true"),
+        }
         plain = script("benchmarks/baselines/training.py", cache, TRAINING_PAIRS)
-        self._against(f"train.py, {TRAINING_PAIRS} pairs", ours, plain)
+        self._against(jobs, {"plain": plain})
 
     def cut(self) -> None:
-        ours, first = nodescout("prepare", *self.slide_list), self.work / "runs/prepare"
-        run(ours, first)
+        ours, first = ("prepare", *self.slide_list), self.work / "runs/prepare"
+        run(nodescout(*ours), first)
         points = {}
         for slide in self.slide, self.work / "philips/tumor_009.tif":
             shards = read_shard_set(next(first.glob(f"cache/shards/*/{slide.stem}-*"))).shards
@@ -73,41 +82,70 @@ class Bench:
             points[str(slide)] = sorted(([each["x"], each["y"]] for each in about), key=lambda at: at[::-1])
         (self.work / "points.json").write_text(json.dumps(points))
         plain = script("benchmarks/baselines/cutting.py", self.work / "points.json", ".")
-        self._against(f"Cutting {sum(map(len, points.values()))} pairs", ours, plain)
+        self._against({f"Cutting {sum(map(len, points.values()))} pairs": ours}, {"plain": plain})
 
     def froc(self) -> None:
         outlines, points, rng = self.work / "outlines", self.work / "points", np.random.default_rng(0)
         with zipfile.ZipFile(self.data / "camelyon16/annotations.zip") as archive:
             archive.extractall(outlines)
         for path in sorted(outlines.iterdir()):
-            rows = zip(rng.random(50), *rng.integers(20_000, 30_000, (2, 50)), strict=True)
-            write_table(points / f"{path.stem}.csv", None, rows)
-        ours = script("evaluate.py", "task=camelyon16", f"predictions={points}", f"annotations={outlines}")
+            probabilities, at = draw_detections(read_truth(path), (1000, 1000), rng)
+            write_table(points / f"{path.stem}.csv", None, zip(probabilities, *at.T, strict=True))
+        ours = (
+            "evaluate",
+            "task=camelyon16",
+            f"predictions={points}",
+            f"annotations={outlines}",
+            "errata=false",
+        )
         plain = script(
             "benchmarks/baselines/froc.py", outlines, points, self.data / "camelyon16/slide_sizes.csv"
         )
-        self._against("FROC, 110 slides", ours, plain)
+        self._against(
+            {"FROC, 110 slides": ours},
+            {"MONAI": plain},
+            lambda out: f"FROC {json.loads((out / 'evaluation/metrics.json').read_bytes())['froc']:.3f}",
+        )
 
     def start(self) -> None:
         region = f"slide={self.data / 'regions_40x/centre_0_patient_006_node_1.jpg'}", "mpp=0.243"
         commands = {"--help": script("detect.py", "--help"), "small region": script("detect.py", *region)}
         for name, timing in race(commands, self.work / "runs").items():
-            row(name, timing, "", "", "")
+            row(
+                name, timing, "", "", "" if name == "--help" else self._floor(("detect", *region), timing), ""
+            )
 
-    def _against(self, name: str, ours: Command, plain: Command) -> None:
-        timings = race({"ours": ours, "plain": plain}, self.work / "runs")
-        _compare(name, timings["ours"], "plain", timings["plain"], "")
+    def _against(
+        self,
+        jobs: dict[str, Command],
+        baselines: dict[str, Command],
+        about: Callable[[Path], str] | None = None,
+    ) -> None:
+        """`jobs` are arguments of `nodescout`, and `about` describes the folder that one ran in."""
+        runs = self.work / "runs"
+        timings = race({name: nodescout(*job) for name, job in jobs.items()} | baselines, runs)
+        best = min(baselines, key=lambda name: timings[name].seconds)
+        for name, job in jobs.items():
+            ours, theirs = timings[name], timings[best]
+            notes = f"{ours.peak_gb:.1f} GB" + (f", {about(runs / name)}" if about else "")
+            ratio = f"{theirs.seconds / ours.seconds:.1f}x"
+            row(name, ours, f"{best}, {theirs}", ratio, self._floor(job, ours), notes)
+        for name in baselines:
+            row(f"({name})", "", timings[name], "", "", timings[name].last_line)
+
+    def _floor(self, job: Command, timing: Timing) -> str:
+        spent = json.loads(run(script("benchmarks/floor.py", *job), self.work / "runs/floor").last_line)
+        floor = sum(spent.values()) / allowed_cores()
+        parts = ", ".join(f"{kind} {seconds:.3g}" for kind, seconds in spent.items())
+        return f"{floor:.3g} s ({parts}): {timing.seconds / floor:.2f}x"
 
     def _against_peers(self, network: str, jobs: dict[str, tuple[str, ...]]) -> None:
-        commands = {name: script("detect.py", f"slide={self.slide}", *job) for name, job in jobs.items()}
-        timings = race(commands | {peer: self._peer(peer, network) for peer in PEERS}, self.work / "runs")
-        best = min(PEERS, key=lambda peer: timings[peer].seconds)
-        for name in jobs:
-            found = evaluate_camelyon16(self.work / "runs" / name / "results", self.slide.parent)
-            about = f"{found['points']:.0f} points, pixel F1 {found['pixel_f1']:.3f}"
-            _compare(name, timings[name], best, timings[best], about)
-        for peer in PEERS:
-            row(f"({peer}, {network})", "", timings[peer], "", timings[peer].last_line)
+        def about(folder: Path) -> str:
+            found = evaluate_camelyon16(folder / "results", self.slide.parent)
+            return f"{found['points']:.0f} points, pixel F1 {found['pixel_f1']:.3f}"
+
+        ours = {name: ("detect", f"slide={self.slide}", *job) for name, job in jobs.items()}
+        self._against(ours, {peer: self._peer(peer, network) for peer in PEERS}, about)
 
     def _peer(self, peer: str, network: str) -> Command:
         """With the batch size and worker count that were fastest on a small slide."""
@@ -126,11 +164,6 @@ class Bench:
         return *start, self.slide, "--batch", best["batch"], "--workers", best["workers"]
 
 
-def _compare(name: str, ours: Timing, baseline: str, theirs: Timing, about: str) -> None:
-    ratio = f"{theirs.seconds / ours.seconds:.1f}x"
-    row(name, ours, f"{baseline}, {theirs}", ratio, f"{ours.peak_gb:.1f} GB{about and ', '}{about}")
-
-
 def main() -> None:
     rows = "detect", "dmc", "train", "cut", "froc", "start"
     parser = parser_for(__doc__)
@@ -138,8 +171,8 @@ def main() -> None:
     options = parser.parse_args()
     os.environ.update(TELEMETRY_OFF, HF_HUB_OFFLINE="1", NO_ALBUMENTATIONS_UPDATE="1")  # for the peers too
     bench = Bench(options.data, options.work)
-    row("Work", "NodeScout", "Baseline", "Ratio", "Notes")
-    row(*["---"] * 5)
+    row("Work", "NodeScout", "Baseline", "Ratio", "Floor (core-seconds)", "Notes")
+    row(*["---"] * 6)
     for name in options.rows:
         getattr(bench, name)()
 

@@ -64,7 +64,7 @@ def train(name: str, work: Path, overrides: list[str]) -> nodescout.Model:
 def validation_scores(model: nodescout.Model, tiles: Path) -> tuple[Array, Array]:
     groups = nodescout.TileFolder(tiles / "valid", 0.972, valid_share=0).groups(model.spec.views)
     labels = np.concatenate([[group.is_tumor] * len(group.paths) for group in groups])
-    pixels = (patch.pixels for group in groups for patch in group.patches())
+    pixels = (each for group in groups for each in group.patches(lambda patch: patch.pixels))
     return labels, score_items(nodescout.EngineChoice().open(model), pixels, np.stack, "Validating", None)
 
 

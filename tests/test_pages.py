@@ -17,10 +17,8 @@ from PIL import Image
 from support import PINK, write_pyramid
 
 from nodescout.findings.staging import GradedSlide, stage_patients
-from nodescout.reports import wording
 from nodescout.reports.cohort_page import write_cohort_pages
 from nodescout.reports.overview import write_overview
-from nodescout.reports.rasters import pooled
 from nodescout.reports.report import write_report
 from nodescout.slides.reader import open_slide
 
@@ -339,39 +337,10 @@ def test_damaged_tiles_cost_the_report_only_their_detail(slide, result, tmp_path
     assert like(middle(decoded(re.findall('src="(.*?)"', fields[3])[0])), BLUE)
 
 
-def test_overview_picture_shows_lesions_and_unread_tissue(result, tmp_path):
-    write_overview(tmp_path / "a.png", result)
+def test_overview_picture_shows_lesions_and_unread_tissue(slide, result, tmp_path):
+    write_overview(tmp_path / "a.png", result, slide)
     pixels = np.asarray(Image.open(tmp_path / "a.png")).astype(int)
     outlines = np.argwhere(like(pixels, (0, 255, 255)))
     assert outlines[:, 1].min() == pytest.approx(np.argwhere(like(pixels, GREEN))[:, 1].min(), abs=6)
-    # Two thirds of 20 x 20 cells are striped, and the panel is 192 cells wide.
-    assert like(pixels, (230, 159, 0)).sum() == pytest.approx(2 / 3 * (20 * 1000 / 192) ** 2, rel=0.1)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_pooling_takes_the_maximum_of_each_block(seed):
-    rng = np.random.default_rng(seed)
-    image, step = rng.random(rng.integers(1, 30, 2)), int(rng.integers(1, 8))
-    rows, columns = (range(0, side, step) for side in image.shape)
-    assert pooled(image, step).tolist() == [
-        [image[r : r + step, c : c + step].max() for c in columns] for r in rows
-    ]
-
-
-@pytest.mark.parametrize(
-    ("message", "expected"),
-    [
-        ("/data/Jane Doe/a.tif is not JPEG/PNG.", "a.tif is not JPEG/PNG."),
-        ("scans/Jane Doe/a.tif is empty.", "a.tif is empty."),
-        (r"C:\Jane Doe\a.tif is empty.", "a.tif is empty."),
-        ("/out/a holds another slide, /Jane Doe/b.tif. Rerun.", "a holds another slide, b.tif. Rerun."),
-        ("Tumour and/or 1 / 2 of it.", "Tumour and/or 1 / 2 of it."),
-    ],
-)
-def test_messages_lose_their_folders(message, expected):
-    assert wording.without_folders(message, summary_of("a.tif")) == expected
-
-
-def test_rounding_never_hides_a_shortfall_or_a_lesion():
-    assert [wording.percent(share) for share in (0.99999, 1, 0.29)] == ["99.9%", "100%", "29%"]
-    assert [wording.amount(size) for size in (0.00006, 0.204, 150.26)] == ["0.00006", "0.20", "150.3"]
+    # Two thirds of 20 x 20 cells are striped, at four pixels a cell.
+    assert like(pixels, (230, 159, 0)).sum() == pytest.approx(2 / 3 * (20 * 4) ** 2, rel=0.1)

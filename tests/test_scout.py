@@ -95,7 +95,13 @@ def test_dense_labels_follow_the_outline_and_move_with_the_pixels(tmp_path, exha
     tumor = shapely.MultiPolygon([shapely.box(340, 0, 600, 600)])
     points = np.array([[300, 300]])
     (patch,) = cutting.cut(
-        slide, tumor, exhaustive, points, ["normal"], cutting.view_labels(slide.grid, tumor, points)
+        slide,
+        tumor,
+        exhaustive,
+        points,
+        ["normal"],
+        cutting.view_labels(slide.grid, tumor, points),
+        lambda patch: patch,
     )
     _, (centre, *labels) = decode_patch(Augmentation(), encode_patch(patch), None)
     # Outputs lie at x = 236, 252, ... 364, and each speaks for 16 px on either side.

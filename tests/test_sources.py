@@ -223,11 +223,11 @@ def test_tile_folders_with_and_without_splits(tmp_path, above, counts):
     }
     assert sizes == (counts or {"train": 10, "valid": 10, "test": 10})
     for group in groups:
-        patch, path = next(group.patches()), group.paths[0]
+        patch, path = next(group.patches(lambda patch: patch)), group.paths[0]
         assert patch.label == (path.parent.name == "tumor")
         np.testing.assert_array_equal(patch.pixels[0], np.asarray(Image.open(path))[8:40, 8:40])
     with pytest.raises(NodeScoutError, match="48 x 48 px, but the model's views span 64 px"):
-        next(TileFolder(tmp_path, 1.0).groups([View(2.0, 32)])[0].patches())
+        next(TileFolder(tmp_path, 1.0).groups([View(2.0, 32)])[0].patches(id))
 
 
 def test_the_demo_never_draws_over_a_users_slide(tmp_path):

@@ -27,7 +27,7 @@ for path in sorted(predictions.glob("*.csv")):
         for node in ET.parse(annotations / f"{path.stem}.xml").iter("Annotation")
     ]
     for points, group in sorted(outlines, key=lambda outline: -cv2.contourArea(outline[0])):
-        cv2.fillPoly(mask, [points.astype(np.int32)], 0 if group in ("_2", "Exclusion") else 255)
+        cv2.fillPoly(mask, [points.astype(np.int32)], 0 if group in ("_2", "Exclusion") else 1)
     lesions = compute_multi_instance_mask(mask, 37.5 / CELL_UM)
     probabilities, x, y = np.loadtxt(path, delimiter=",").T
     itcs = compute_isolated_tumor_cells(lesions, 275 / CELL_UM)

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-BRIEF_BATCH, MAX_BRIEF_THREADS = 8, 8
+BRIEF_BATCH, MAX_BRIEF_THREADS = 32, 8
 
 
 def allowed_cores() -> int:

@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -180,6 +181,7 @@ def _decimal_mark(cells: Iterable[str]) -> str:
     return "," if any(map(_DECIMAL_COMMA.fullmatch, sure)) else "."
 
 
+@lru_cache(1024)
 def _spelling(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 

@@ -10,7 +10,7 @@ import shapely
 from shapely import MultiPolygon
 
 from nodescout.data.dense_labels import NORMAL, TILE_PX, TUMOR, UNKNOWN
-from nodescout.data.patch import Patch
+from nodescout.data.patch import Finish, Made, Patch
 from nodescout.data.points import PointRule
 from nodescout.data.records import TEST, SlideRecord, SlideSource
 from nodescout.data.sources.tile_folder import TileFolder, without_leaks
@@ -42,7 +42,7 @@ class PatchGroup(Protocol):
     def inputs(self) -> Any:
         """JSON-like content that changes whenever the group's own files or labels do."""
 
-    def patches(self) -> Iterator[Patch]: ...
+    def patches(self, finish: Finish[Made]) -> Iterator[Made]: ...
 
 
 @dataclass(frozen=True)
@@ -84,14 +84,15 @@ class Cutting:
         points_px: Points,
         kinds: Array,
         labels: Mask,
-    ) -> Iterator[Patch]:
+        finish: Finish[Made],
+    ) -> Iterator[Made]:
         origin = fingerprint(slide.path)
 
-        def patch(index: int) -> Patch:
+        def patch(index: int) -> Made:
             pixels = slide.read_views(points_px[index], self.slide_views, threads=1)[0]
             x, y = points_px[index].tolist()
             mask = self._mask(slide.grid, tumor, exhaustive, x, y) if self.dense else None
-            return Patch(pixels, tuple(labels[index].tolist()), str(kinds[index]), x, y, origin, mask)
+            return finish(Patch(pixels, tuple(labels[index].tolist()), str(kinds[index]), x, y, origin, mask))
 
         return brief_map(patch, tile_order(points_px))
 
@@ -128,7 +129,7 @@ class SlidePatches:
     def inputs(self) -> Any:
         return self.record.inputs(), self.cutting.tissue.inputs(self.record.path)
 
-    def patches(self) -> Iterator[Patch]:
+    def patches(self, finish: Finish[Made]) -> Iterator[Made]:
         record, cutting = self.record, self.cutting
         # Seeded by the slide alone, so that every model and training seed is compared on the same points.
         rng = np.random.default_rng(int(record.fingerprint, 16))
@@ -141,7 +142,9 @@ class SlidePatches:
             kept = cutting.points.kept(
                 np.asarray(labels.any(axis=1)), not tumor.is_empty, record.exhaustive, rng
             )
-            yield from cutting.cut(slide, tumor, record.exhaustive, points[kept], kinds[kept], labels[kept])
+            yield from cutting.cut(
+                slide, tumor, record.exhaustive, points[kept], kinds[kept], labels[kept], finish
+            )
 
 
 def patch_groups(source: DataSource, cutting: Cutting, for_training: bool = False) -> Sequence[PatchGroup]:

@@ -1,8 +1,12 @@
 """The views around one point, with their labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from nodescout.geometry import Array, Pixels
+
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -18,3 +22,8 @@ class Patch:
     @property
     def label(self) -> bool:
         return any(self.view_labels)
+
+
+Finish = Callable[
+    [Patch], Made
+]  # runs in the thread that cut the patch, while its pixels are in the CPU's cache

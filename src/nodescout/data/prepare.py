@@ -1,6 +1,7 @@
 """Cutting a data set into cached shards: in parallel, resumably, and anew when a setting changes."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,7 @@ from nodescout.data.shards import FORMAT, Sample, cached_shard_set, read_shard_s
 from nodescout.data.sources.stored_shards import StoredShards
 from nodescout.errors import require
 from nodescout.files import digest
-from nodescout.parallel import allowed_cores, brief_map, thread_map
+from nodescout.parallel import allowed_cores, thread_map
 from nodescout.parts import WHOLE, Part
 from nodescout.progress import progress
 from nodescout.settings import describe
@@ -23,7 +24,8 @@ log = logging.getLogger(__name__)
 
 Job = tuple[PatchGroup | SlideRecord, Any, Callable[[], Iterable[Sample]]]  # origin, inputs, samples
 MINED = "mined-"
-MAX_SLIDES_AT_ONCE = 4  # each holds its overview and a tile cache, and has threads of its own
+# Each slide has threads of its own. A few at once keep many cores busy while the next one's tissue is found.
+CORES_PER_SLIDE, MAX_SLIDES_AT_ONCE = 4, 4
 
 
 def prepare(
@@ -33,12 +35,12 @@ def prepare(
     if isinstance(source, StoredShards):
         return source.data(describe(cutting))
     groups = patch_groups(source, cutting, for_training=True)
-    jobs = [(group, group.inputs(), partial(_encoded, group)) for group in groups if group.split != TEST]
+    jobs = [
+        (group, group.inputs(), partial(group.patches, encode_patch))
+        for group in groups
+        if group.split != TEST
+    ]
     return cut_shards(jobs, describe(cutting), cache, part)
-
-
-def _encoded(group: PatchGroup) -> Iterable[Sample]:
-    return brief_map(encode_patch, group.patches())
 
 
 def cut_shards(jobs: Sequence[Job], settings: Any, cache: Path, part: Part = WHOLE) -> ShardedData:
@@ -61,8 +63,9 @@ def cut_shards(jobs: Sequence[Job], settings: Any, cache: Path, part: Part = WHO
     if part.is_merge:
         part.refuse_missing({n: job[0].name for n, job in enumerate(jobs) if not read_shard_set(home(job))})
     portions, jobs = [], part.of(jobs)
+    at_once = min(math.ceil(allowed_cores() / CORES_PER_SLIDE), MAX_SLIDES_AT_ONCE)
     with progress("Cutting shards", len(jobs)) as advance:
-        for portion in thread_map(cut, jobs, min(allowed_cores(), MAX_SLIDES_AT_ONCE)):
+        for portion in thread_map(cut, jobs, at_once):
             portions.append(portion)
             advance(1)
     data = ShardedData(portions, settings)

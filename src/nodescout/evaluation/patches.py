@@ -52,7 +52,7 @@ def evaluate_patches(
 
     def pixels() -> Iterator[Pixels]:
         for group in groups:
-            for patch in group.patches():
+            for patch in group.patches(lambda patch: patch):
                 facts.append((patch.label, patch.origin in spec.trained_on))
                 yield patch.pixels
 

@@ -12,7 +12,7 @@ from nodescout.findings.result import SlideResult
 from nodescout.geometry import Array
 from nodescout.parallel import thread_map
 from nodescout.reports.pictures import Picture, closer_look, finest_within, photograph
-from nodescout.reports.rasters import Box
+from nodescout.reports.rasters import Extent
 from nodescout.slides.reader import Slide
 
 MAX_CARDS, MAX_LESIONS, MAX_SPOTS = 16, 12, 6
@@ -77,7 +77,7 @@ def _spots(result: SlideResult) -> Detections:
 
 
 def _field(result: SlideResult, slide: Slide, centre: Array, side: int) -> Field:
-    box = Box(round(centre[0] - side / 2), round(centre[1] - side / 2), side, side)
+    box = Extent(round(centre[0] - side / 2), round(centre[1] - side / 2), side, side)
     pixels, fine = closer_look(slide, result.overview, box, finest_within(FIELD_PX, side, slide))
     picture = photograph(pixels, box, 2 * FIELD_PX**2, FIELD_BYTES)
     return Field(

@@ -10,7 +10,7 @@ from nodescout.findings.result import SlideResult
 from nodescout.geometry import Array
 from nodescout.parallel import thread_map
 from nodescout.reports.pictures import Picture, closer_look, finest_within, overlay, photograph
-from nodescout.reports.rasters import Box, tissue_box, viridis
+from nodescout.reports.rasters import Extent, tissue_box, viridis
 from nodescout.slides.reader import Slide
 
 FRAME_PIXELS, STAIN_PIXELS = 600_000, 12_000_000
@@ -24,7 +24,7 @@ MASK_COLOURS = np.array([[0, 0, 0, 0], [0, 0, 0, 255]], np.uint8)  # the page gi
 
 def overview_layers(result: SlideResult, slide: Slide) -> dict[str, Picture]:
     rows, columns = result.grid.shape
-    box = Box(0, 0, columns, rows) if rows * columns <= SMALL_FRAME_CELLS else tissue_box(result)
+    box = Extent(0, 0, columns, rows) if rows * columns <= SMALL_FRAME_CELLS else tissue_box(result)
     makers: dict[str, Callable[[], Picture]] = {
         "stain": lambda: _stain(result, slide, box),
         "heatmap": lambda: overlay(result.heatmap, box, heat_colours(), HEAT_BYTES),
@@ -36,7 +36,7 @@ def overview_layers(result: SlideResult, slide: Slide) -> dict[str, Picture]:
     return dict(zip(makers, thread_map(lambda make: make(), makers.values()), strict=True))
 
 
-def first_view(result: SlideResult) -> Box:
+def first_view(result: SlideResult) -> Extent:
     """Around the bulk of the tissue and every finding. Stained dust would stretch it to the whole frame."""
     spans = []
     bounds = np.reshape([lesion.outline.bounds for lesion in result.lesions], (-1, 2)) / result.grid.cell_px
@@ -50,7 +50,7 @@ def first_view(result: SlideResult) -> Box:
         spans.append(np.concatenate([bulk, bounds[:, axis], np.flatnonzero(result.unread.any(axis))]))
     (left, width), (top, height) = ((float(span.min()), float(np.ptp(span)) + 1) for span in spans)
     margin = 0.08 * max(width, height)
-    return Box(left - margin, top - margin, width + 2 * margin, height + 2 * margin)
+    return Extent(left - margin, top - margin, width + 2 * margin, height + 2 * margin)
 
 
 def heat_colours() -> Array:
@@ -61,7 +61,7 @@ def heat_colours() -> Array:
     return np.column_stack([rgb, opacity]).astype(np.uint8)
 
 
-def _stain(result: SlideResult, slide: Slide, box: Box) -> Picture:
+def _stain(result: SlideResult, slide: Slide, box: Extent) -> Picture:
     px_per_cell = finest_within(SMALL_TISSUE_PX, math.sqrt(box.width * box.height), slide)
     pixels, _ = closer_look(slide, result.overview, box, px_per_cell)
     return photograph(pixels, box, STAIN_PIXELS, STAIN_BYTES)
@@ -71,5 +71,5 @@ def _frame(result: SlideResult) -> Picture:
     """The whole frame, coarsely, so that tissue which the mask missed can be seen."""
     step = math.ceil(math.sqrt(result.tissue.size / FRAME_PIXELS))
     pixels = result.overview[::step, ::step]
-    box = Box(0, 0, pixels.shape[1] * step, pixels.shape[0] * step)
+    box = Extent(0, 0, pixels.shape[1] * step, pixels.shape[0] * step)
     return photograph(pixels, box, 2 * FRAME_PIXELS, FRAME_BYTES)

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 import cv2
+import imagecodecs
 import numpy as np
 import shapely
 from PIL import Image, ImageDraw, ImageFont
@@ -12,23 +13,27 @@ from nodescout.findings.heatmap import to_uint8
 from nodescout.findings.result import SlideResult
 from nodescout.geometry import Array
 from nodescout.reports import wording
+from nodescout.reports.pictures import closer_look, finest_within
 from nodescout.reports.rasters import halved, pooled, tissue_box, viridis
+from nodescout.slides.reader import Slide
 
-PANEL_PX = 1000  # the longer side of each panel
+MIN_PANEL_PX, PANEL_PX = 370, 1000  # the longer side of each panel
 TITLE_PX, BAR_PX, GAP_PX, MIN_WIDTH_PX = 64, 44, 12, 760
 OUTLINE, UNREAD = (0, 255, 255), (230, 159, 0)
 
 
-def write_overview(path: Path, result: SlideResult) -> None:
+def write_overview(path: Path, result: SlideResult, slide: Slide) -> None:
     grid, box = result.grid, tissue_box(result)
-    scale = PANEL_PX / max(box.width, box.height)
+    side = max(box.width, box.height)
+    px_per_cell = finest_within(PANEL_PX, side, slide)
+    scale = float(np.clip(px_per_cell, MIN_PANEL_PX / side, PANEL_PX / side))
     size = max(1, round(box.width * scale)), max(1, round(box.height * scale))
 
     def fitted(values: Array) -> Array:
         levels = to_uint8(pooled(box.of(values), math.ceil(1 / scale)))
         return cv2.resize(levels, size, interpolation=cv2.INTER_LINEAR)
 
-    stain = box.of(result.overview)
+    stain, _ = closer_look(slide, result.overview, box, px_per_cell)
     while stain.shape[1] >= 2 * size[0] and stain.shape[0] >= 2 * size[1]:
         stain = halved(stain)
     outlined = cv2.resize(stain, size, interpolation=cv2.INTER_LINEAR)
@@ -48,7 +53,11 @@ def write_overview(path: Path, result: SlideResult) -> None:
     page = Image.new("RGB", (max(panels.width, MIN_WIDTH_PX), TITLE_PX + panels.height + BAR_PX), "white")
     page.paste(panels, (0, TITLE_PX))
     _annotate(page, result, px_per_mm=1000 / grid.cell_um * scale)
-    page.save(path, compress_level=1)
+    # Pillow tries every filter on every row, which takes longer than all else that a small region needs.
+    png = imagecodecs.PNG
+    path.write_bytes(
+        imagecodecs.png_encode(np.asarray(page), strategy=png.STRATEGY.RLE, filter=png.FILTER.UP)
+    )
 
 
 def _annotate(page: Image.Image, result: SlideResult, px_per_mm: float) -> None:
@@ -63,7 +72,7 @@ def _annotate(page: Image.Image, result: SlideResult, px_per_mm: float) -> None:
     draw.text((GAP_PX, 0.7 * TITLE_PX), f"{remarks}For research only.", "black", font, "lm")
 
     y = page.height - BAR_PX // 2
-    bar_mm = 10 ** np.floor(np.log10(0.25 * PANEL_PX / px_per_mm))
+    bar_mm = 10 ** np.floor(np.log10(0.2 * MIN_WIDTH_PX / px_per_mm))
     draw.line([(GAP_PX, y), (GAP_PX + bar_mm * px_per_mm, y)], "black", 4)
     draw.text((2 * GAP_PX + bar_mm * px_per_mm, y), f"{bar_mm:g} mm", "black", font, "lm")
     key_left = page.width - 160

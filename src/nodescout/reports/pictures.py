@@ -13,7 +13,7 @@ from PIL import Image
 from nodescout.errors import NodeScoutError
 from nodescout.findings.heatmap import to_uint8
 from nodescout.geometry import Array, Pixels
-from nodescout.reports.rasters import Box, halved, pooled
+from nodescout.reports.rasters import Extent, halved, pooled
 from nodescout.slides.reader import Slide
 from nodescout.slides.source import GLASS
 
@@ -25,10 +25,10 @@ MAX_READ_PIXELS = 20_000_000  # of the slide's file, for one picture
 @dataclass(frozen=True)
 class Picture:
     uri: str
-    box: Box
+    box: Extent
 
 
-def photograph(pixels: Pixels, box: Box, max_pixels: int, max_bytes: int) -> Picture:
+def photograph(pixels: Pixels, box: Extent, max_pixels: int, max_bytes: int) -> Picture:
     """A JPEG of pixels that fill the box."""
     while True:
         height, width = pixels.shape[:2]
@@ -42,7 +42,7 @@ def photograph(pixels: Pixels, box: Box, max_pixels: int, max_bytes: int) -> Pic
         box = box._replace(width=box.width * kept_x, height=box.height * kept_y)
 
 
-def overlay(values: Array, box: Box, colours: Array, max_bytes: int) -> Picture:
+def overlay(values: Array, box: Extent, colours: Array, max_bytes: int) -> Picture:
     """A PNG of a map's part in the box. The RGBA `colours` share the range from 0 to 1 evenly."""
     values = box.of(values)
     step = math.ceil(math.sqrt(values.size / OVERLAY_PIXELS))
@@ -58,7 +58,7 @@ def overlay(values: Array, box: Box, colours: Array, max_bytes: int) -> Picture:
         levels, step = pooled(levels, 2), 2 * step
 
 
-def closer_look(slide: Slide, overview: Pixels, box: Box, px_per_cell: int) -> tuple[Pixels, bool]:
+def closer_look(slide: Slide, overview: Pixels, box: Extent, px_per_cell: int) -> tuple[Pixels, bool]:
     """The box's pixels, and whether they are as fine as was asked. Past the frame there is glass.
 
     The overview stands in where the file is damaged, or has no level that is quick to read.

@@ -9,8 +9,8 @@ from nodescout.findings.result import SlideResult
 from nodescout.geometry import Array, Pixels
 
 
-class Box(NamedTuple):
-    """A rectangle of grid cells."""
+class Extent(NamedTuple):
+    """Where a picture lies on the grid, in cells, which need not be whole."""
 
     left: float
     top: float
@@ -23,16 +23,16 @@ class Box(NamedTuple):
         return image[max(0, top) : top + height, max(0, left) : left + width]
 
 
-def tissue_box(result: SlideResult) -> Box:
+def tissue_box(result: SlideResult) -> Extent:
     """Around the tissue, read or not, with a margin. The whole frame if there is none."""
     rows, columns = result.grid.shape
     left, top, width, height = cv2.boundingRect((result.tissue | result.unread).view(np.uint8))
     if not width:
-        return Box(0, 0, columns, rows)
+        return Extent(0, 0, columns, rows)
     margin = max(width, height) // 30
     right, bottom = min(columns, left + width + margin), min(rows, top + height + margin)
     left, top = max(0, left - margin), max(0, top - margin)
-    return Box(left, top, right - left, bottom - top)
+    return Extent(left, top, right - left, bottom - top)
 
 
 def halved(pixels: Pixels) -> Pixels:

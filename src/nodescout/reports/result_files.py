@@ -50,7 +50,7 @@ def write_result(folder: Path, result: SlideResult, slide: Slide | None = None) 
         if slide:
             jobs += [
                 partial(write_outline_files, draft, result.lesions, slide.bounds_px),
-                partial(write_overview, draft / "overview.png", result),
+                partial(write_overview, draft / "overview.png", result, slide),
                 partial(write_report, draft / REPORT, result, slide),
             ]
         list(thread_map(lambda job: job(), jobs[::-1]))

@@ -17,7 +17,6 @@ from nodescout.data.shards import Sample, cached_shard_set
 from nodescout.errors import require
 from nodescout.files import digest
 from nodescout.geometry import Grid, Points, sigmoid
-from nodescout.parallel import brief_map
 from nodescout.reports.saved_result import SavedResult
 from nodescout.sampling.samples import Samples
 from nodescout.sampling.scout_map import best_points
@@ -75,4 +74,4 @@ class Mining:
         points = self.false_alarms(grid, samples, tumor, reach_um)
         kinds, labels = np.full(len(points), "mined"), cutting.view_labels(grid, tumor, points)
         with record.open() as slide:
-            yield from brief_map(encode_patch, cutting.cut(slide, tumor, True, points, kinds, labels))
+            yield from cutting.cut(slide, tumor, True, points, kinds, labels, encode_patch)

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from nodescout.data.patch import Patch
+from nodescout.data.patch import Finish, Made, Patch
 from nodescout.data.records import SPLIT_NAMES, TRAIN, VALID, check_valid_share
 from nodescout.errors import require
 from nodescout.files import digest, fingerprint
 from nodescout.geometry import View
+from nodescout.parallel import brief_map
 from nodescout.slides.image_source import ImageSource
 from nodescout.slides.names import only_slides
 from nodescout.slides.reader import Slide, check_mpp
@@ -42,9 +43,11 @@ class TileGroup:
     def inputs(self) -> Any:
         return self.fingerprints, self.is_tumor, self.mpp
 
-    def patches(self) -> Iterator[Patch]:
+    def patches(self, finish: Finish[Made]) -> Iterator[Made]:
         needed_px = round(max(view.side_um for view in self.views) / self.mpp)
-        for path, origin in zip(self.paths, self.fingerprints, strict=True):
+        origins = dict(zip(self.paths, self.fingerprints, strict=True))
+
+        def patch(path: Path) -> Made:
             tile = Slide(path, ImageSource(path), self.mpp)
             require(
                 min(tile.width_px, tile.height_px) >= needed_px,
@@ -54,7 +57,9 @@ class TileGroup:
             x, y = tile.width_px // 2, tile.height_px // 2
             pixels = tile.read_views(np.array([[x, y]]), self.views, threads=1)[0]
             kind = "tumor" if self.is_tumor else "normal"
-            yield Patch(pixels, (self.is_tumor,) * len(self.views), kind, x, y, origin)
+            return finish(Patch(pixels, (self.is_tumor,) * len(self.views), kind, x, y, origins[path]))
+
+        return brief_map(patch, self.paths)
 
 
 @dataclass(frozen=True)

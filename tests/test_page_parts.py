@@ -1,0 +1,37 @@
+"""What the pages are made from: shrunken maps, and words for numbers and messages."""
+
+import numpy as np
+import pytest
+from page_support import summary_of
+
+from nodescout.reports import wording
+from nodescout.reports.rasters import pooled
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pooling_takes_the_maximum_of_each_block(seed):
+    rng = np.random.default_rng(seed)
+    image, step = rng.random(rng.integers(1, 30, 2)), int(rng.integers(1, 8))
+    rows, columns = (range(0, side, step) for side in image.shape)
+    assert pooled(image, step).tolist() == [
+        [image[r : r + step, c : c + step].max() for c in columns] for r in rows
+    ]
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("/data/Jane Doe/a.tif is not JPEG/PNG.", "a.tif is not JPEG/PNG."),
+        ("scans/Jane Doe/a.tif is empty.", "a.tif is empty."),
+        (r"C:\Jane Doe\a.tif is empty.", "a.tif is empty."),
+        ("/out/a holds another slide, /Jane Doe/b.tif. Rerun.", "a holds another slide, b.tif. Rerun."),
+        ("Tumour and/or 1 / 2 of it.", "Tumour and/or 1 / 2 of it."),
+    ],
+)
+def test_messages_lose_their_folders(message, expected):
+    assert wording.without_folders(message, summary_of("a.tif")) == expected
+
+
+def test_rounding_never_hides_a_shortfall_or_a_lesion():
+    assert [wording.percent(share) for share in (0.99999, 1, 0.29)] == ["99.9%", "100%", "29%"]
+    assert [wording.amount(size) for size in (0.00006, 0.204, 150.26)] == ["0.00006", "0.20", "150.3"]
