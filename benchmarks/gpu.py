@@ -11,11 +11,13 @@ import numpy as np
 import torch
 from composite_dmc import WEIGHTS
 from composites import parser_for, yardstick
+from hydra.utils import instantiate
+from omegaconf import OmegaConf
 from pytorch_lightning import Callback, Trainer
 from race import row
 
 import nodescout
-from nodescout.data.augment import Augmentation
+from nodescout.cli.main import CONF
 from nodescout.data.cutting import Cutting
 from nodescout.data.datamodule import Loader, ShardDataModule
 from nodescout.data.patch_samples import decode_patch
@@ -104,7 +106,7 @@ def main() -> None:
     cutting = Cutting.of(dmc.spec, PointRule(max_per_kind=4 * pairs), StainedTissue())
     shards = prepare(nodescout.SlideList(table), cutting, options.work / "gpu/cache")
     fitting, timer = Fitting(Loss(0.001), trainer={"max_epochs": 1, "limit_val_batches": 0}), Steps()
-    decode = partial(decode_patch, Augmentation(flips_and_turns=True, stain=0.25, focus=0.5, jpeg=0.3))
+    decode = partial(decode_patch, instantiate(OmegaConf.load(CONF / "augment/default.yaml")))
     quiet = {
         "logger": False,
         "enable_checkpointing": False,

@@ -33,6 +33,7 @@ PEERS = {
     "lazyslide": ["lazyslide==0.13.0", "torch==2.14.1", "torchvision==0.29.1"],
 }
 TRAINING_PAIRS = 1280
+DETECTION_LIBRARIES = "hydra, cv2, jinja2, openslide, openvino, shapely, tifffile"
 
 
 @dataclass
@@ -109,11 +110,14 @@ class Bench:
 
     def start(self) -> None:
         region = f"slide={self.data / 'regions_40x/centre_0_patient_006_node_1.jpg'}", "mpp=0.243"
-        commands = {"--help": script("detect.py", "--help"), "small region": script("detect.py", *region)}
+        commands = {
+            "--help": script("detect.py", "--help"),
+            "(importing Hydra)": (sys.executable, "-c", "import hydra"),
+            "small region": script("detect.py", *region),
+            "(importing its libraries)": (sys.executable, "-c", f"import {DETECTION_LIBRARIES}"),
+        }
         for name, timing in race(commands, self.work / "runs").items():
-            row(
-                name, timing, "", "", "" if name == "--help" else self._floor(("detect", *region), timing), ""
-            )
+            row(name, timing, "", "", "", "")
 
     def _against(
         self,

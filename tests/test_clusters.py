@@ -11,7 +11,7 @@ from skimage.measure import regionprops
 from sklearn.cluster import DBSCAN
 
 from nodescout.clustering import islands, linked_groups
-from nodescout.findings.clusters import FEATURE_NAMES, cluster_features, find_clusters
+from nodescout.findings.clusters import cluster_features, find_clusters
 from nodescout.findings.dbscan import dbscan
 
 
@@ -65,12 +65,10 @@ def test_features_describe_the_three_largest_clusters():
 
     features = cluster_features(probability, 8.0, 0.65)
 
-    assert len(features) == len(FEATURE_NAMES)
     for row, inside in zip(features.reshape(3, 4), shapes, strict=True):
         (region,) = regionprops(inside.astype(int), probability)
         assert row[0] == pytest.approx(region.axis_major_length * 0.008, rel=2e-3)
         assert row[1:] == pytest.approx([region.intensity_mean, region.intensity_max, region.intensity_min])
-    assert find_clusters(probability, 8.0, 0.65)[1].box == (70, 270, 61, 61)
 
 
 @pytest.mark.parametrize("cell_um", [4.0, 8.0, 20.0])

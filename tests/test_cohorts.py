@@ -169,7 +169,7 @@ def test_no_order_of_runs_gives_a_patient_a_lower_stage(slides, model, tmp_path)
         return stages_in(out)
 
     out = tmp_path / "out"
-    assert run((0, "P")) == run((1, "P")) == {"P": "pN1mi"}
+    assert run((0, "P")) == run((1, "p")) == {"P": "pN1mi"}
     with open_slide(slides / "patient_001_node_0.tif") as slide:
         detect(slide, model, out, GRID)
     assert run((2, "Q")) == {"P": "pN1mi", "Q": "pN0"}

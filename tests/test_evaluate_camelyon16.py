@@ -163,3 +163,28 @@ def test_real_masks_beside_their_regions_score_themselves_perfectly(cohort, refe
     metrics = cohort.evaluate()
     assert (metrics["froc"], metrics["pixel_f1"]) == pytest.approx((1, 1), abs=0.02)
     assert len(metrics["left_out"]) == 31
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("slides.csv", "slide,annotation"),
+        ("metrics.json", '{"format": 1, "task": "train"}'),
+        ("metrics.json", "7"),
+    ],
+)
+def test_only_an_earlier_evaluation_is_replaced(cohort, name, text):
+    cohort.annotate("a")
+    cohort.table("a", f"0.9,{HIT}")
+    assert cohort.evaluate(out=cohort.out) == cohort.evaluate(out=cohort.out)
+    (cohort.out / name).write_text(text)
+    with pytest.raises(NodeScoutError, match=f"{name} is no evaluation's"):
+        cohort.evaluate(out=cohort.out)
+    assert (cohort.out / name).read_text() == text
+
+
+def test_a_partly_read_slide_without_a_probability_ranks_by_its_highest_point(cohort):
+    cohort.annotate("a")
+    cohort.result("a", f"0.4,{HIT}", status="partial", tumor_probability=None)
+    cohort.result("b", tumor_probability=0.3)
+    assert cohort.evaluate()["slide_auc"] == 1

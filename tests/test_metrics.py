@@ -13,8 +13,8 @@ def test_patch_metrics_equal_scikit_learns_with_ties(seed):
     rng = np.random.default_rng(seed)
     labels = rng.integers(2, size=200)
     scores = (rng.normal(size=200) + labels).round(1)
-    called = scores > np.log(0.7 / 0.3)
-    assert patch_metrics(labels, scores, 0.7) == pytest.approx(
+    called = scores > 0
+    assert patch_metrics(labels, scores) == pytest.approx(
         {
             "auc": sklearn.roc_auc_score(labels, scores),
             "accuracy": sklearn.accuracy_score(labels, called),

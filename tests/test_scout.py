@@ -36,6 +36,7 @@ from nodescout.sampling.samples import Scene
 from nodescout.sampling.scout_map import smoothed
 from nodescout.slides.tissue import StainedTissue
 from nodescout.training.choices import ScoutModel
+from nodescout.training.export import offset_for
 from nodescout.training.muon import orthogonalised
 
 SMALL = [8, 8, 16, 16, 16, 32, 32]
@@ -243,3 +244,21 @@ def test_a_scout_can_be_mined(trained, scout, tmp_path):
     options = *small_demo(trained), f"cache={tmp_path}", "mining.min_probability=0", "mining.per_slide=3"
     assert command("mine", *options, "patches.max_per_kind=2", f"weights={scout.path}") == 0
     assert sum(read_json(path)["kinds"]["mined"] for path in tmp_path.rglob("mined-*/index.json")) == 15
+
+
+def test_a_finished_scouts_checkpoint_is_calibrated_and_an_unfinished_ones_result_says_that_it_is_not(
+    trained, scout
+):
+    finished = load_model(scout.path.with_name("last.ckpt"))
+    assert finished.spec.score_offset == scout.spec.score_offset != 0
+    unfinished = replace(finished, spec=replace(finished.spec, score_offset=0.0, validation={}))
+    with open_slide(trained / "slides/test/demo_200.tif") as slide:
+        notes = [" ".join(detect(slide, each).summary["notes"]) for each in (finished, unfinished)]
+    assert ["not calibrated" in text for text in notes] == [False, True]
+
+
+def test_calibration_leaves_out_negatives_on_a_tumors_edge():
+    kinds = ["normal"] * 101 + ["outer_edge"] * 50 + ["tumor"] * 50
+    samples = [{"json": {"kind": kind, "label": int(kind == "tumor")}} for kind in kinds]
+    assert offset_for(0.02, samples, np.arange(201.0)) == pytest.approx(-98)
+    assert offset_for(0.5, samples[101:], np.arange(100.0)) == pytest.approx(-24.5)

@@ -9,6 +9,7 @@ import shapely
 from support import SMALL_DMC, command, read_json, small_demo
 
 from nodescout import DetectionSettings, EngineChoice, GridSampler, detect, load_model, open_slide
+from nodescout.data.records import SlideRecord
 from nodescout.data.shards import read_shard_set
 from nodescout.findings.windows import ScoreWindows
 from nodescout.geometry import Grid, sigmoid
@@ -16,6 +17,7 @@ from nodescout.sampling.samples import Samples
 from nodescout.slides.truth import read_truth
 from nodescout.training.filter_run import ENTRY, SlideFilterModel
 from nodescout.training.mining import Mining
+from nodescout.training.stage_data import StageData
 
 GRID = DetectionSettings(GridSampler(60.0))
 ON_GRID = "sampler=grid", "sampler.stride_um=60"
@@ -245,3 +247,9 @@ def test_an_ensemble_that_never_saw_a_macro_does_not_lower_one(trained, tmp_path
         for n in (0, 1)
     )
     assert (micro["graded_by"], macro["graded_by"], macro["grade"]) == ("xgboost", "size", "macro")
+
+
+def test_later_stages_leave_out_a_seen_patient_however_the_name_is_spelt(trained, model):
+    names = {"train/demo_000": "Ann", "valid/demo_100": "ANN", "valid/demo_101": "Bea"}
+    records = [SlideRecord(trained / f"slides/{name}.tif", True, patient=who) for name, who in names.items()]
+    assert StageData(model, records, GRID, trained).for_fitting() == records[2:]

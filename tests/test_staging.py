@@ -97,15 +97,15 @@ def test_camelyon17_names():
 
 def test_tables_say_incomplete_and_read_back(tmp_path):
     slides = [
-        GradedSlide("left.1", "Ann", "1", "ok", "micro"),
-        GradedSlide("other.svs", "Bea", "1", "ok", "macro"),
-        GradedSlide("right", "Ann", "2", "partial", "itc"),
+        GradedSlide("left.1", "Ann", "1", "ok", "micro", 1.0),
+        GradedSlide("other.svs", "Bea", "1", "ok", "macro", 0.56),
+        GradedSlide("right", "Ann", "2", "partial", "itc", 0.9),
     ]
     write_patients(tmp_path, slides, stage_patients(slides))
 
     assert list(csv.reader((tmp_path / "patients.csv").read_text().splitlines()))[1:] == [
-        ["Ann", "incomplete", "pN1mi", "2", "0", "1", "1", "0", "right was only partly read"],
-        ["Bea", "pN1", "pN1", "1", "1", "0", "0", "0", ""],
+        ["Ann", "incomplete", "pN1mi", "2", "0", "1", "1", "0", "right was only partly read", "0.9"],
+        ["Bea", "pN1", "pN1", "1", "1", "0", "0", "0", "", "0.56"],
     ]
     read = read_stages(tmp_path / "submission.csv", allow_incomplete=True)
     assert read.stages == {"ann": "incomplete", "bea": "pN1"}

@@ -9,9 +9,11 @@ import sys
 from functools import partial
 
 import torch
+from hydra.utils import instantiate
+from omegaconf import OmegaConf
 from torch.nn.functional import cross_entropy
 
-from nodescout.data.augment import Augmentation
+from nodescout.cli.main import CONF
 from nodescout.data.cutting import Cutting
 from nodescout.data.datamodule import Loader, ShardDataModule
 from nodescout.data.patch_samples import decode_patch
@@ -25,7 +27,7 @@ from nodescout.training.choices import PatchModel
 
 spec = PatchModel().spec()
 data = StoredShards(sys.argv[1]).data(describe(Cutting.of(spec, PointRule(), StainedTissue())))
-decode = partial(decode_patch, Augmentation(flips_and_turns=True, stain=0.25, focus=0.5, jpeg=0.3))
+decode = partial(decode_patch, instantiate(OmegaConf.load(CONF / "augment/default.yaml")))
 network, mixture = build_network(spec), LargeMarginGaussianMixture(1.0)
 network.trunk.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
 optimizers = torch.optim.Adam(network.parameters()), torch.optim.SGD(mixture.parameters(), 0.1, 0.9)

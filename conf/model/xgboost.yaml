@@ -4,3 +4,5 @@ share: 0.37
 members: 14
 min_kappa: 0.94
 tries: 200
+rounds: 30
+depth: 3

@@ -12,7 +12,7 @@ from typing import Any
 from nodescout.errors import require
 
 PathLike = str | os.PathLike[str]
-METRICS_FORMAT = 1  # of every metrics.json
+METRICS, METRICS_FORMAT = "metrics.json", 1  # of a training run or an evaluation
 # File names need not be valid UTF-8. Their stray bytes are written as escapes, which JSON reads back.
 AS_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace"}
 

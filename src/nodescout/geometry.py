@@ -76,3 +76,9 @@ class Grid:
 def sigmoid(scores: Array) -> Array:
     """Log-odds to probability, without overflow."""
     return 0.5 + 0.5 * np.tanh(0.5 * scores)
+
+
+def logit(probabilities: Array) -> Array:
+    """Probability to log-odds, which stay finite."""
+    clipped = probabilities.astype(np.float64).clip(1e-7, 1 - 1e-7)
+    return np.log(clipped / (1 - clipped))

@@ -11,7 +11,7 @@ from nodescout.detection.folders import result_folders
 from nodescout.detection.run import FINISHED, detect_cohort
 from nodescout.errors import require
 from nodescout.reports.cohort_page import INDEX
-from nodescout.reports.result_files import REPORT
+from nodescout.reports.saved_result import REPORT
 
 log = logging.getLogger(__name__)
 

@@ -6,6 +6,7 @@ from omegaconf import DictConfig
 
 from nodescout.cli.config import build, cutting_for, needed, part_of
 from nodescout.data.prepare import prepare
+from nodescout.data.sharded_data import MANIFEST
 from nodescout.errors import require
 from nodescout.training.choices import PatchModel
 
@@ -19,4 +20,4 @@ def run(config: DictConfig) -> None:
     data = prepare(build(config, "data"), cutting_for(config, choice.spec()), cache, part)
     if part.finishes:
         data.write_manifest(cache)
-        log.info("The shards are listed in %s", cache / "manifest.json")
+        log.info("The shards are listed in %s", cache / MANIFEST)

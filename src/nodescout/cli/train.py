@@ -16,7 +16,7 @@ from nodescout.cli.run_identity import new_identity, overrides, without_paths
 from nodescout.cli.stages import stage_data
 from nodescout.data.prepare import prepare
 from nodescout.errors import require
-from nodescout.files import METRICS_FORMAT, atomic, write_json
+from nodescout.files import METRICS, METRICS_FORMAT, atomic, write_json
 from nodescout.findings.ensemble import EnsembleSettings
 from nodescout.models.saved import CHECKPOINT_FILE, MODEL_FILE, Model, load_model
 from nodescout.training.choices import PatchModel
@@ -29,7 +29,7 @@ from nodescout.training.tracking import Run
 
 log = logging.getLogger(__name__)
 
-CONFIG, METRICS = "config.yaml", "metrics.json"
+CONFIG = "config.yaml"
 FIXED_FOR_A_RUN = "model", "loss", "optimizer.name"  # a checkpoint's state fits no others
 
 Work = Callable[[Run], tuple[Model, dict[str, float]]]

@@ -45,7 +45,6 @@ class SlideRecord:
     split: str | None = None  # None until `assign_splits`
     exhaustive: bool = True  # tissue outside the outlines is known to be normal
     patient: str | None = None
-    node: str | None = None
     grade: str | None = None
     mpp: float | None = None
     default_mpp: float | None = None  # for a file that records none
@@ -58,6 +57,11 @@ class SlideRecord:
     @cached_property
     def fingerprint(self) -> str:
         return fingerprint(self.path)
+
+    @property
+    def owner(self) -> str:
+        """The same for slides that must stay on one side of any split."""
+        return patient_key(self.patient) if self.patient else f"{self.name.casefold()} {self.fingerprint}"
 
     @property
     def is_outlined(self) -> bool:
@@ -102,7 +106,7 @@ def assign_splits(records: Iterable[SlideRecord], valid_share: float) -> list[Sl
     records = list(records)
     groups: dict[str, list[SlideRecord]] = defaultdict(list)
     for record in records:
-        groups[_owner(record)].append(record)
+        groups[record.owner].append(record)
     splits = {owner: record.split for owner, group in groups.items() for record in group if record.split}
     strata: dict[tuple[bool, bool], list[str]] = defaultdict(list)
     for owner in sorted(groups.keys() - splits.keys(), key=digest):
@@ -112,20 +116,16 @@ def assign_splits(records: Iterable[SlideRecord], valid_share: float) -> list[Sl
         count = min(max(round(valid_share * len(owners)), valid_share > 0), len(owners) - 1)
         splits |= dict.fromkeys(owners[:count], VALID) | dict.fromkeys(owners[count:], TRAIN)
 
-    records = [replace(record, split=record.split or splits[_owner(record)]) for record in records]
+    records = [replace(record, split=record.split or splits[record.owner]) for record in records]
     first: dict[str, SlideRecord] = {}
     for record in records:
         twin = first.setdefault(record.fingerprint, record)
         where = record.listed_at and f"{record.listed_at}: "
         require(twin is record, f"{where}{twin.path} and {record.path} are the same slide. List it once.")
-        split = splits[_owner(record)]
+        split = splits[record.owner]
         require(
             record.split == split,
             f"{where}{record.patient or record.name} is in both {record.split} and {split}. "
             "Keep it in one split.",
         )
     return records
-
-
-def _owner(record: SlideRecord) -> str:
-    return patient_key(record.patient) if record.patient else f"{record.name.casefold()} {record.fingerprint}"

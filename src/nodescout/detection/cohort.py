@@ -11,7 +11,7 @@ from nodescout.errors import require
 from nodescout.files import PathLike, located
 from nodescout.publishing import is_published
 from nodescout.slides.names import only_slides
-from nodescout.slides.patients import camelyon17_identity
+from nodescout.slides.patients import camelyon17_identity, patient_key
 from nodescout.slides.reader import check_mpp
 from nodescout.slides.slide_table import mpp_in, path_in, read_slide_table
 
@@ -43,11 +43,11 @@ class Cohort:
             require(times == 1, f"{path} is listed {times} times. List it once.")
 
     @cached_property
-    def listed(self) -> dict[str | None, list[str]]:
-        """Each patient's slides, if a table gave them."""
+    def listed(self) -> dict[str, list[str]]:
+        """Each patient's slides by `patient_key`, if a table gave them."""
         paths = defaultdict(list)
         for slide in self.slides if self.lists_patients else ():
-            paths[slide.patient].append(located(slide.path))
+            paths[patient_key(slide.patient or "")].append(located(slide.path))
         return dict(paths)
 
 
@@ -94,7 +94,7 @@ def _from_table(path: Path, default_mpp: float | None) -> Cohort:
             raise row.error(
                 f"{row['slide']} has no patient, so it could be missing from a stage. Fill it in."
             )
-        patient = spellings.setdefault(row["patient"].casefold(), row["patient"])
+        patient = spellings.setdefault(patient_key(row["patient"]), row["patient"])
         named = _named(path_in(row, "slide"), mpp_in(row))
         node = row["node"].casefold().removesuffix(".0") or named.node
         slides.append(CohortSlide(named.path, named.mpp, patient, node))

@@ -133,9 +133,13 @@ class Detector:
         self, slide: Slide, samples: Samples, lesions: list[Lesion], verdict: dict[str, Any]
     ) -> list[str]:
         finest = min(view.mpp for view in self.model.spec.views)
+        models = [*filter(None, (self.model, self.scanner.scout))]
         notes = {
             "Starter weights made this result. They learnt from few tiles, and are for research only.": any(
-                model.spec.starter for model in filter(None, (self.model, self.scanner.scout))
+                model.spec.starter for model in models
+            ),
+            "The model is not calibrated. Finish or export its training, with validation data.": any(
+                model.spec.lacks_calibration for model in models
             ),
             f"{samples.unchecked_spots} suspicious spots have only the scout's score, unchecked.": (
                 samples.unchecked_spots

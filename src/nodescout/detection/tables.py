@@ -13,6 +13,7 @@ from nodescout.publishing import publishing
 from nodescout.reports.cohort_page import COHORT, write_cohort_pages
 from nodescout.reports.patients import PATIENTS, SUBMISSION, write_patients
 from nodescout.reports.saved_result import folders_in, summary_in
+from nodescout.slides.patients import patient_key
 
 TABLES = PATIENTS, SUBMISSION, COHORT
 
@@ -33,14 +34,17 @@ def patient_of(slide: CohortSlide, cohort: Cohort, folder: Path) -> dict[str, An
         return earlier
     if not slide.patient:
         return None
-    return {"name": slide.patient, "node": slide.node, "listed": cohort.listed.get(slide.patient, [])}
+    listed = cohort.listed.get(patient_key(slide.patient), [])
+    return {"name": slide.patient, "node": slide.node, "listed": listed}
 
 
 def write_tables(out: Path, cohort: Cohort) -> None:
     """Of this run's results and those already in `out`, so that running part of a cohort loses none."""
     with publishing(out, out, prune=True) as draft:
         summaries = {each.name: summary for each in folders_in(out) if (summary := summary_in(each))}
-        slides, patients = [], []
+        slides, patients, spellings = [], [], dict[str, str]()
+        for who in filter(None, (summary.get("patient") for summary in summaries.values())):
+            who["name"] = spellings.setdefault(patient_key(who["name"]), who["name"])
         if (out / PATIENTS).exists() or not cohort.is_one_file:
             for own, listed in _by_patient(summaries, cohort):
                 slides += own
@@ -58,8 +62,9 @@ def _by_patient(summaries: dict[str, Any], cohort: Cohort) -> Iterator[tuple[lis
         if who := each.get("patient"):
             patient, stem = who["name"], Path(each["slide"]).stem
             name = stem if stems[stem.casefold()] == 1 else folder
-            slides[patient].append(GradedSlide(name, patient, who["node"], each["status"], each["grade"]))
-            listed[patient].update(cohort.listed.get(patient, who["listed"]))
+            found = each["status"], each["grade"], each.get("examined_fraction")
+            slides[patient].append(GradedSlide(name, patient, who["node"], *found))
+            listed[patient].update(cohort.listed.get(patient_key(patient), who["listed"]))
     done = {each["slide"] for each in summaries.values()}
     for patient, own in slides.items():
         unreached = (Path(path).stem for path in sorted(listed[patient] - done))

@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from nodescout.evaluation.figures import figures_of
+from nodescout.evaluation.out_folder import SLIDES, check_out
 from nodescout.evaluation.predictions import provenance
 from nodescout.evaluation.roster import Roster, draw_up_roster, some_of
 from nodescout.evaluation.slide_score import SlideScore, score_slide
-from nodescout.files import METRICS_FORMAT, PathLike, check_folder, write_json
+from nodescout.files import METRICS, METRICS_FORMAT, PathLike, write_json
 from nodescout.geometry import MPP_40X
 from nodescout.metrics.froc import RATES
 from nodescout.progress import progress
 from nodescout.reports.plots import plot_froc, plot_roc
 from nodescout.slides.reader import check_mpp
+from nodescout.slides.truth import MASK_SUFFIXES
 from nodescout.tables import write_table
 
 log = logging.getLogger(__name__)
@@ -39,7 +41,7 @@ def evaluate_camelyon16(
     `errata` applies CAMELYON16's corrections by slide name. Bad input raises before anything is written.
     """
     check_mpp(mpp)
-    check_folder(out)
+    check_out(out, writes_slides=True)
     roster = draw_up_roster(
         Path(predictions), Path(annotations), Path(reference) if reference else None, subset, errata
     )
@@ -70,10 +72,8 @@ def _notes(roster: Roster) -> dict[str, list[str]]:
     """Slides that were scored, but on terms that the reader should know."""
     notes: dict[str, list[str]] = {}
     for entry in roster.entries:
-        summary, is_mask = (
-            entry.prediction.summary,
-            entry.annotation and entry.annotation.suffix.lower() != ".xml",
-        )
+        summary = entry.prediction.summary
+        is_mask = entry.annotation and entry.annotation.suffix.lower() in MASK_SUFFIXES
         applies = {
             "Counted as normal for want of an annotation": entry.has_tumor is None and not entry.annotation,
             "Seen in training, so scored apart": summary.get("seen_in_training"),
@@ -95,7 +95,7 @@ def _write(
     out: Path, metrics: dict[str, Any], scores: Sequence[SlideScore], left_out: Mapping[str, str]
 ) -> None:
     rows = [_row(score, left_out.get(score.slide)) for score in scores]
-    write_table(out / "slides.csv", list(rows[0]), (row.values() for row in rows))
+    write_table(out / SLIDES, list(rows[0]), (row.values() for row in rows))
     groups = (
         {"Unseen slides": metrics, "Seen in training": metrics["seen"]}
         if metrics["seen"]
@@ -113,7 +113,7 @@ def _write(
             )
     plot_froc(out / "froc.png", froc, RATES)
     plot_roc(out / "roc.png", roc)
-    write_json(out / "metrics.json", metrics)
+    write_json(out / METRICS, metrics)
 
 
 def _row(score: SlideScore, left_out: str | None) -> dict[str, object]:

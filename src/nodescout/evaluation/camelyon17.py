@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from nodescout.errors import require
+from nodescout.evaluation.out_folder import check_out
 from nodescout.evaluation.predictions import provenance
 from nodescout.evaluation.roster import some_of
-from nodescout.files import METRICS_FORMAT, PathLike, check_folder, write_json
+from nodescout.files import METRICS, METRICS_FORMAT, PathLike, write_json
 from nodescout.findings.kappa import confusion_matrix, quadratic_kappa
 from nodescout.metrics.bootstrap import bootstrap_interval
 from nodescout.reports.confusion import plot_confusion
@@ -33,7 +34,7 @@ def evaluate_camelyon17(
     `predictions` is a submission CSV, or a folder that holds one. A figure that cannot be computed is None.
     Bad input raises before anything is written.
     """
-    check_folder(out)
+    check_out(out)
     path = _submission(Path(predictions))
     predicted, truth = read_stages(path, allow_incomplete=True), read_stages(reference)
     require(truth.stages, f"{reference} gives no patient a stage. Add lines such as `patient_000.zip,pN0`.")
@@ -62,7 +63,7 @@ def evaluate_camelyon17(
         groups = {"unseen ": metrics, "seen ": metrics["seen"]} if seen else {"": metrics}
         panels = [_panels(name, figures) for name, figures in groups.items() if figures["patients"]]
         plot_confusion(Path(out) / "confusion.png", panels)
-        write_json(Path(out) / "metrics.json", metrics)
+        write_json(Path(out) / METRICS, metrics)
     return metrics
 
 

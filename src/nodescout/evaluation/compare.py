@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from nodescout.errors import NodeScoutError, require
-from nodescout.files import METRICS_FORMAT, PathLike
+from nodescout.files import METRICS, METRICS_FORMAT, PathLike
+from nodescout.models.saved import CHECKPOINT_FILE
 from nodescout.reports.comparison import plot_comparison
 from nodescout.tables import write_table
 
@@ -36,18 +37,16 @@ def compare_runs(runs: PathLike, out: PathLike) -> str:
     An evaluation joins the row of the run that trained its model. Another of the same kind gets its own row.
     """
     runs = Path(runs)
-    files = {
-        path.parent.relative_to(runs).as_posix(): _read(path) for path in sorted(runs.rglob("metrics.json"))
-    }
+    files = {path.parent.relative_to(runs).as_posix(): _read(path) for path in sorted(runs.rglob(METRICS))}
     require(files, f"{runs} holds no metrics.json. Pass runs= the folder of a sweep, or one above it.")
     for plan in runs.rglob(SWEEP):
         jobs = [plan.with_name(str(number)) for number in range(json.loads(plan.read_bytes())["jobs"])]
-        missing = ", ".join(job.name for job in jobs if not (job / "metrics.json").exists())
+        missing = ", ".join(job.name for job in jobs if not (job / METRICS).exists())
         require(
             not missing, f"Job(s) {missing} of {plan.parent} did not finish. Resume them, or run them again."
         )
-    for checkpoint in runs.rglob("last.ckpt"):
-        if not checkpoint.with_name("metrics.json").exists():
+    for checkpoint in runs.rglob(CHECKPOINT_FILE):
+        if not checkpoint.with_name(METRICS).exists():
             log.warning("%s did not finish, and is left out.", checkpoint.parent)
 
     rows: list[dict[str, Any]] = []

@@ -15,7 +15,8 @@ from nodescout.data.sources.tile_folder import TileFolder
 from nodescout.engines.engine import EngineChoice
 from nodescout.engines.scoring import score_items
 from nodescout.errors import require
-from nodescout.files import METRICS_FORMAT, PathLike, write_json
+from nodescout.evaluation.out_folder import check_out
+from nodescout.files import METRICS, METRICS_FORMAT, PathLike, write_json
 from nodescout.geometry import Array, Pixels
 from nodescout.metrics.binary import patch_metrics
 from nodescout.models.saved import Model
@@ -39,6 +40,7 @@ def evaluate_patches(
     With no `split`: the test split if there is one, and else everything.
     """
     require(split in (None, *SPLITS), f"split={split} is not one of {', '.join(SPLITS)}.")
+    check_out(out)
     spec = model.spec
     cutting = replace(Cutting.of(spec, points or PointRule(), tissue or StainedTissue()), dense=False)
     groups = patch_groups(data, cutting)
@@ -71,7 +73,7 @@ def evaluate_patches(
         "weights": model.identity(),
     }
     if out:
-        write_json(Path(out, "metrics.json"), metrics)
+        write_json(Path(out, METRICS), metrics)
     return metrics
 
 

@@ -42,8 +42,9 @@ def score_slide(entry: Entry, mpp: float) -> SlideScore:
     pixel_f1, pixel_auc = (
         _pixels(result, tumor) if result and entry.exhaustive and not tumor.is_empty else (None, None)
     )
-    # A slide on which nothing was examined raised no alarm, so it ranks last.
-    probability = (summary["tumor_probability"] or 0) if result else detections.probabilities.max(initial=0)
+    probability = summary.get("tumor_probability")
+    if probability is None:  # another tool's slide, or one with no grade
+        probability = detections.probabilities.max(initial=0)
     return SlideScore(
         slide=entry.slide,
         has_tumor=entry.has_tumor or not tumor.is_empty,

@@ -13,11 +13,6 @@ from nodescout.slides.outlines import major_variance
 
 MIN_AREA_UM2 = 1000.0  # of tumour within the radius: a speck 36 um across
 LARGEST = 3
-FEATURE_NAMES = tuple(
-    f"{name}_{rank + 1}"
-    for rank in range(LARGEST)
-    for name in ("major_axis_mm", "mean", "maximum", "minimum")
-)
 
 
 @dataclass(frozen=True)
@@ -27,7 +22,6 @@ class Cluster:
     mean_probability: float
     max_probability: float
     min_probability: float
-    box: tuple[int, int, int, int]  # left, top, width and height, in cells
 
 
 def find_clusters(probability: Array, cell_um: float, threshold: float) -> list[Cluster]:
@@ -45,13 +39,12 @@ def find_clusters(probability: Array, cell_um: float, threshold: float) -> list[
     labels = dbscan(above[window], SAME_DEPOSIT_UM / cell_um, math.ceil(MIN_AREA_UM2 / cell_um**2))
     clusters = []
     for label, box in enumerate(ndimage.find_objects(labels), start=1):
-        corner = left + box[1].start, top + box[0].start
-        clusters.append(_measured(probability[window][box], labels[box] == label, corner, cell_um / 1000))
+        clusters.append(_measured(probability[window][box], labels[box] == label, cell_um / 1000))
     return sorted(clusters, key=lambda cluster: -cluster.area_mm2)
 
 
 def cluster_features(probability: Array, cell_um: float, threshold: float) -> Array:
-    """The twelve numbers of `FEATURE_NAMES`, with zeros for clusters that a slide lacks."""
+    """Four numbers for each of the largest clusters, with zeros for those that a slide lacks."""
     features = np.zeros((LARGEST, 4))
     for row, cluster in zip(features, find_clusters(probability, cell_um, threshold), strict=False):
         row[:] = (
@@ -63,7 +56,7 @@ def cluster_features(probability: Array, cell_um: float, threshold: float) -> Ar
     return features.ravel()
 
 
-def _measured(probability: Array, inside: Array, corner: tuple[int, int], cell_mm: float) -> Cluster:
+def _measured(probability: Array, inside: Array, cell_mm: float) -> Cluster:
     values = probability[inside]
     # A cell has a spread of its own, without which one coarse cell would have no length.
     variance = major_variance(inside) + 1 / 12
@@ -73,5 +66,4 @@ def _measured(probability: Array, inside: Array, corner: tuple[int, int], cell_m
         mean_probability=float(values.mean(dtype=np.float64)),
         max_probability=float(values.max()),
         min_probability=float(values.min()),
-        box=(*corner, inside.shape[1], inside.shape[0]),
     )

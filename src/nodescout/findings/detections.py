@@ -8,7 +8,7 @@ import numpy as np
 
 from nodescout.clustering import islands, two_means
 from nodescout.errors import require
-from nodescout.geometry import Array, Grid, Points, sigmoid
+from nodescout.geometry import Array, Grid, Points, logit, sigmoid
 
 POSITIVE = 0.5
 RADIUS_UM = 112.5  # the authors': three times FROC's margin
@@ -92,8 +92,7 @@ class ForestPoints:
         """The low and high probability: the edges of the gap between the two clusters of outlying scores."""
         if len(positives) < 3:
             return POSITIVE, POSITIVE
-        odds = positives.astype(np.float64).clip(max=1 - 1e-7)
-        outliers = self._outliers(np.log(odds / (1 - odds)), seed)
+        outliers = self._outliers(logit(positives), seed)
         lower, upper = two_means(outliers)
         middle = (lower + upper) / 2
         if upper - lower < CENTRES_APART:

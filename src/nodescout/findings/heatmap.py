@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from nodescout.findings.noise_floor import held_against_noise
-from nodescout.geometry import Array, Grid, Mask, Points, sigmoid
+from nodescout.geometry import Array, Grid, Mask, Points, logit, sigmoid
 from nodescout.sampling.grid import paint_squares
 from nodescout.sampling.scout_map import PLACE_STEPS, SPOT_SMOOTHING_UM, STEP_CELLS, joined, smoothed
 from nodescout.sampling.surface import Surface
@@ -26,8 +26,8 @@ def scouted_heatmap(
 ) -> tuple[Array, Array]:
     """A scout's map joined with second opinions at some points; and its highest value in each place."""
     field = held_against_noise(smoothed(scout))
-    if len(odds := probabilities.clip(1e-7, 1 - 1e-7)):
-        field = joined(field, smoothed(scout, SPOT_SMOOTHING_UM), grid, points_px, np.log(odds / (1 - odds)))
+    if len(probabilities):
+        field = joined(field, smoothed(scout, SPOT_SMOOTHING_UM), grid, points_px, logit(probabilities))
     known = np.isfinite(field)
     steps = np.zeros(field.shape, np.float32)
     steps[known] = sigmoid(field[known])

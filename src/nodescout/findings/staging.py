@@ -22,6 +22,7 @@ class GradedSlide:
     node: str | None  # a slide without one is a node of its own
     status: str  # ok, no_tissue, partial, failed or missing
     grade: str | None
+    examined_fraction: float | None = None
 
     def __post_init__(self) -> None:
         require(

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nodescout.errors import require
-from nodescout.geometry import Array, sigmoid
+from nodescout.geometry import Array
 
 
 def auc(labels: ArrayLike, scores: ArrayLike) -> float | None:
@@ -18,12 +18,10 @@ def roc_curve(labels: ArrayLike, scores: ArrayLike) -> tuple[Array, Array]:
     return _share_above(normal), _share_above(tumor)
 
 
-def patch_metrics(
-    labels: ArrayLike, scores_log_odds: ArrayLike, threshold: float = 0.5
-) -> dict[str, float | None]:
-    """`threshold` is a probability. `f1` is the tumour class's, and `f1_mean` the mean of both classes'."""
+def patch_metrics(labels: ArrayLike, scores_log_odds: ArrayLike) -> dict[str, float | None]:
+    """At even odds. `f1` is the tumour class's, and `f1_mean` the mean of both classes'."""
     values, normal, tumor = _counts(labels, scores_log_odds)
-    called = sigmoid(values) > threshold
+    called = values > 0
     f1, f1_normal = f1_of_counts(normal, tumor, called), f1_of_counts(tumor, normal, ~called)
     return {
         "auc": auc_of_counts(normal, tumor),

@@ -41,6 +41,10 @@ class ModelSpec:
         return self.architecture["name"] == "scout"
 
     @property
+    def lacks_calibration(self) -> bool:
+        return bool(self.false_alarm_rate) and not self.validation
+
+    @property
     def label_views(self) -> tuple[View, ...]:
         """The squares that the label rule applies to."""
         return (SCOUT_LABEL_VIEW,) if self.is_scout else self.views

@@ -10,10 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from nodescout.errors import NodeScoutError
+from nodescout.files import atomic
 from nodescout.models.filter_network import FilterNetwork
 from nodescout.models.patch_network import build_network
 from nodescout.models.saved import FILTER, PATCH, WEIGHTS, Model, NetworkFiles
 from nodescout.models.scout_network import ScoutNetwork
+from nodescout.models.spec import ModelSpec
 
 CHECKPOINT_KEY = "nodescout"
 
@@ -50,3 +52,11 @@ def read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, NetworkFiles]
         if name.startswith("network.")
     }
     return checkpoint[CHECKPOINT_KEY], {PATCH: weight_files(state)}
+
+
+def describe_checkpoint(path: Path, spec: ModelSpec) -> None:
+    """So that a finished run's checkpoint has the calibration that export found."""
+    checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    checkpoint[CHECKPOINT_KEY] |= spec.to_dict()
+    with atomic(path) as draft:
+        torch.save(checkpoint, draft)

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from nodescout.findings.staging import PatientStage
 from nodescout.reports import wording
 from nodescout.reports.page import write_page
+from nodescout.reports.saved_result import REPORT
 from nodescout.slides.patients import INCOMPLETE, STAGES
 from nodescout.tables import write_table
 
@@ -41,9 +42,7 @@ class _Entry:
     @property
     def link(self) -> str | None:
         """A report in a failed slide's folder would be an earlier run's."""
-        return (
-            None if self.summary["status"] == "failed" else f"{quote(os.fsencode(self.folder))}/report.html"
-        )
+        return None if self.summary["status"] == "failed" else f"{quote(os.fsencode(self.folder))}/{REPORT}"
 
     def rank(self) -> tuple[int, float, float, str]:
         probability = self.summary["tumor_probability"]

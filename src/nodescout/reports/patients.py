@@ -23,10 +23,12 @@ def write_patients(out: Path, slides: Sequence[GradedSlide], patients: Sequence[
     for patient in patients:
         name, stage, own = patient.patient, patient.stage or INCOMPLETE, slides_of[patient.patient]
         counts = map(patient.node_grades.count, COUNTED)
-        table.append((name, stage, patient.at_least, len(own), *counts, "; ".join(patient.problems)))
+        least = min(slide.examined_fraction or 0.0 for slide in own)
+        table.append((name, stage, patient.at_least, len(own), *counts, "; ".join(patient.problems), least))
         submission.append((f"{name}.zip", stage))
         submission += [(_file_name(one.name), INCOMPLETE if one.shortfall else str(one.grade)) for one in own]
-    header = ("patient", "stage", "at_least", "slides", *(f"{grade}_nodes" for grade in COUNTED), "problems")
+    nodes = (f"{grade}_nodes" for grade in COUNTED)
+    header = "patient", "stage", "at_least", "slides", *nodes, "problems", "least_examined"
     write_table(out / PATIENTS, header, table)
     write_table(out / SUBMISSION, HEADER, submission)
 

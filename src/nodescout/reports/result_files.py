@@ -24,6 +24,7 @@ from nodescout.reports.saved_result import (
     DETECTIONS,
     FORMAT,
     HEATMAP,
+    REPORT,
     SAMPLES,
     SCOUT,
     SUMMARY,
@@ -34,7 +35,6 @@ from nodescout.slides.reader import Slide
 from nodescout.slides.source import Box
 from nodescout.tables import write_table
 
-REPORT = "report.html"
 TILE_PX = 256
 
 

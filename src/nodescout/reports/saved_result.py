@@ -21,7 +21,7 @@ SUMMARY, HEATMAP, TISSUE, SAMPLES, DETECTIONS = (
     "samples.csv",
     "detections.csv",
 )
-SCOUT = "scout.tif"
+SCOUT, REPORT = "scout.tif", "report.html"
 
 
 class NewerFormatError(NodeScoutError):

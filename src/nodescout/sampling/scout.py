@@ -111,7 +111,7 @@ class AutoSampler(AdaptiveSampler):
         return "auto"
 
     def __call__(self, scene: Scene, score: Scorer, seed: int) -> Samples:
-        sampler = super().__call__ if scene.scout is None else ScoutSampler(self.budget)
+        sampler = super().__call__ if scene.scout is None else ScoutSampler(self.budget, self.suspect_score)
         return sampler(scene, score, seed)
 
 

@@ -1,6 +1,7 @@
 """From trained weights to the model that detection runs."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -60,12 +61,19 @@ def export(model: Model, data: ShardedData, valid_size: int | None, int8: bool =
             "int8" if holds else "fp32",
         )
     if spec.false_alarm_rate:
-        spec = replace(spec, score_offset=-float(np.quantile(scores[labels == 0], 1 - spec.false_alarm_rate)))
+        spec = replace(spec, score_offset=offset_for(spec.false_alarm_rate, samples, scores))
     scores = scores + spec.score_offset
     metrics = {name: value or 0.0 for name, value in patch_metrics(labels, scores).items()}
     threshold = best_f1_threshold(labels, sigmoid(scores.astype(float)))
     spec = replace(spec, validation=metrics | aucs | {"patches": len(labels)}, best_f1_threshold=threshold)
     return replace(model, spec=spec, networks=model.networks | {PATCH: files})
+
+
+def offset_for(false_alarm_rate: float, samples: Sequence[Sample], scores: Array) -> float:
+    """Negatives on a tumour's edge have tumour in view. Holding those down too would hide the tumour."""
+    negative = np.array([not sample["json"]["label"] for sample in samples])
+    clear = negative & [sample["json"]["kind"] == "normal" for sample in samples]
+    return -float(np.quantile(scores[clear if clear.any() else negative], 1 - false_alarm_rate))
 
 
 def _pixels(size_px: int, samples: list[Sample]) -> Array:

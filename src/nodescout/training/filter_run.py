@@ -1,5 +1,6 @@
 """Training the slide filter on shards cut from detection results."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -23,6 +24,8 @@ from nodescout.training.fitting import Fitting, fit
 from nodescout.training.modules import FilterModule
 from nodescout.training.stage_data import StageData
 from nodescout.training.tracking import Run
+
+log = logging.getLogger(__name__)
 
 ENTRY = np.dtype([("cell", "<u2"), ("score", "<f4")])  # windows are nearly empty, so they are stored sparse
 
@@ -89,6 +92,10 @@ class SlideFilterModel:
         files = weight_files(module.network.state_dict()) | fp32_graph(module.network, example)
 
         # Stages that were fitted to unfiltered scores, or to another filter's, no longer hold.
+        if dropped := sorted(data.model.stages.keys() - {FILTER}):
+            log.warning(
+                "The new model has no %s. Fit that again, to the filtered scores.", " or ".join(dropped)
+            )
         bare = replace(data.model, stages={})
         stage = Stage(data.interpreter({}).conditions(FILTER), {r.fingerprint: r.name for r, _ in scanned})
         return replace(bare, networks=bare.networks | {FILTER: files}, stages={FILTER: stage}), metrics

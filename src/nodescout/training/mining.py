@@ -46,8 +46,8 @@ class Mining:
             : self.per_slide
         ]
 
-    def mine(self, data: StageData, cutting: Cutting, shards: ShardedData) -> int:
-        """Adds a set of shards to each training slide that is exhaustively annotated. Returns the count."""
+    def mine(self, data: StageData, cutting: Cutting, shards: ShardedData) -> None:
+        """Adds a set of shards to each training slide that is exhaustively annotated."""
         folders = {each.fingerprints[0]: each.folder for each in shards.portions if each.folder}
         records = [r for r in data.records if r.split == TRAIN and r.is_outlined and r.exhaustive]
         require(
@@ -64,7 +64,6 @@ class Mining:
             total,
             len(records),
         )
-        return total
 
     def _samples(self, record: SlideRecord, result: SavedResult, cutting: Cutting) -> Iterator[Sample]:
         reach_um = max(view.side_um for view in cutting.views)

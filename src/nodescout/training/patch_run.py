@@ -13,9 +13,9 @@ from nodescout.data.records import TRAIN, VALID
 from nodescout.data.sharded_data import ShardedData
 from nodescout.errors import require
 from nodescout.models.patch_network import build_network
-from nodescout.models.saved import PATCH, Model
+from nodescout.models.saved import CHECKPOINT_FILE, PATCH, Model
 from nodescout.models.spec import ModelSpec
-from nodescout.models.weights import load_weights, weight_files
+from nodescout.models.weights import describe_checkpoint, load_weights, weight_files
 from nodescout.training.export import export
 from nodescout.training.fitting import Fitting, fit
 from nodescout.training.modules import DescribedModule, DmcModule, PatchModule, ScoutModule
@@ -61,6 +61,8 @@ def train_patch_model(
     metrics = fit(module, batches, fitting, run)
     trained = Model(module.spec, {PATCH: weight_files(module.network.state_dict())})
     model = export(trained, data, fitting.loader.valid_size, int8)
+    if (run.folder / CHECKPOINT_FILE).exists():
+        describe_checkpoint(run.folder / CHECKPOINT_FILE, model.spec)
     return model, metrics | {"mined": mined} | {
         f"exported/{name}": value for name, value in model.spec.validation.items()
     }

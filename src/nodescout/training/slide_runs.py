@@ -51,12 +51,14 @@ def fit_grade_ensemble(
             record.grade or record.is_outlined,
             f"{record.path} has neither a grade nor an annotation. Give it one.",
         )
-    scanned = data.scanned(records)
+    # Outlines that leave some tumour out would give too low a grade.
+    scanned = data.scanned([record for record in records if record.grade or record.exhaustive])
+    require(scanned, "No slide has both tissue and a known grade. Add a grade column.")
     features = [
         interpreter.grade_features(each.grid, _read(interpreter, each).heatmap) for _, each in scanned
     ]
     grades = [_grade(record, result) for record, result in scanned]
-    patients = [record.patient or record.fingerprint for record, _ in scanned]
+    patients = [record.owner for record, _ in scanned]
     ensemble = settings.fit(np.array(features), grades, patients, seed)
     metrics = {"slides": len(scanned), "selected_on_kappa": ensemble.selected_on_kappa}
     return _with_stage(

@@ -33,15 +33,8 @@ class StageData:
 
         Its scores there are better than it will manage anywhere else, and a stage would learn to trust them.
         """
-        seen = {
-            r.patient or r.fingerprint for r in self.records if r.fingerprint in self.model.spec.trained_on
-        }
-        records = [
-            record
-            for record in self.records
-            if record.split != TEST
-            and (self.include_seen or (record.patient or record.fingerprint) not in seen)
-        ]
+        seen = {record.owner for record in self.records if record.fingerprint in self.model.spec.trained_on}
+        records = [r for r in self.records if r.split != TEST and (self.include_seen or r.owner not in seen)]
         require(records, "The patch model trained on every slide. Add slides, or pass include_seen=true.")
         return records
 

@@ -91,14 +91,12 @@ class Camelyon17:
         for key, path in download.slides(r"patient_\d+_node_\d+", "patient_000_node_0.tif").items():
             identity = camelyon17_identity(key)
             if identity and key in grades:  # the challenge's test patients have no labels
-                patient, node = identity
+                patient, _ = identity
                 has_tumor = grades[key] != "negative"
                 outlines = download.annotation(key) if has_tumor else None
                 left_out = self.test_centre is not None and centre_of(patient) == self.test_centre
                 split = TEST if left_out else None
-                records.append(
-                    SlideRecord(path, has_tumor, outlines, split, True, patient, node, grades[key])
-                )
+                records.append(SlideRecord(path, has_tumor, outlines, split, True, patient, grades[key]))
         require(records, f"{tables[0]} lists none of the slides in {self.root}.")
         others = (
             Camelyon16(self.camelyon16, self.cache, self.valid_share).records() if self.camelyon16 else []

@@ -48,7 +48,7 @@ class SlideList:
             has_tumor = False
         elif has_tumor is None and named_tumor:
             has_tumor = True  # so that an empty annotation is refused
-        patient, node = camelyon17_identity(path.name) or (None, None)
+        patient, _ = camelyon17_identity(path.name) or (None, None)
         exhaustive = choice(row, "exhaustive", YES_NO)
         return SlideRecord(
             path,
@@ -57,7 +57,6 @@ class SlideList:
             choice(row, "split", SPLIT_NAMES),
             exhaustive=slide_key(path.name) not in NOT_EXHAUSTIVE if exhaustive is None else exhaustive,
             patient=row["patient"] or patient,
-            node=row["node"] or node,
             grade=grade,
             mpp=mpp_in(row),
             default_mpp=self.mpp,
