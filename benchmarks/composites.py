@@ -33,3 +33,8 @@ def composite(data: Path, slide: Path, tiles: str, outlines: int | None, seed: i
 def yardstick(data: Path, work: Path) -> Path:
     """97,792 x 221,184 px, with 150 mm2 of tissue."""
     return composite(data, work / "yardstick/tumor_011.tif", "valid", 11, 1, "--container", "generic")
+
+
+def philips(data: Path, work: Path) -> Path:
+    """As much tissue, a third of it tumour, in the container that CAMELYON16 uses."""
+    return composite(data, work / "philips/tumor_009.tif", "valid", 9, 9)

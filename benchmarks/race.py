@@ -1,12 +1,9 @@
 """Timing whole processes in turn."""
 
-import os
 import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +11,14 @@ from pathlib import Path
 CHECKOUT = Path(__file__).parents[1]
 RUNS, PATIENCE_S = 3, 60  # a command is not run again once it has taken this long in all
 Command = Sequence[object]
+# A child's peak memory starts at its parent's, so a small process starts each command and measures it.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
 
 
 @dataclass
@@ -43,16 +48,15 @@ def run(command: Command, folder: Path, timing: Timing | None = None) -> Timing:
     timing = timing or Timing()
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen([*map(str, command)], cwd=folder, stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        timing.runs.append(time.perf_counter() - start)
-        output.seek(0), errors.seek(0)
-        if status:
-            sys.exit(f"{' '.join(map(str, command))} failed:\n{errors.read()[-3000:]}")
-        timing.last_line = output.read().strip().rpartition("\n")[2]
-    timing.peak_gb = max(timing.peak_gb, usage.ru_maxrss / 1e6)
+    done = subprocess.run(
+        [sys.executable, "-c", LAUNCHER, *map(str, command)], cwd=folder, capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr[-3000:]}")
+    *output, figures = ["", *done.stdout.splitlines()]
+    seconds, peak_kb = map(float, figures.split())
+    timing.runs.append(seconds)
+    timing.peak_gb, timing.last_line = max(timing.peak_gb, peak_kb / 1e6), output[-1]
     return timing
 
 

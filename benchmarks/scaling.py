@@ -1,20 +1,31 @@
 """Seconds and peak memory of each interface, as whole processes, on small, large and unusual inputs."""
 
-import json
+import shutil
 import sys
+import timeit
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import shapely
 import tifffile
-from composites import composite, parser_for, yardstick
+from composite_dmc import WEIGHTS
+from composites import composite, parser_for, philips, yardstick
 from race import Command, nodescout, row, run, script
 
 from nodescout.files import atomic
+from nodescout.findings.clusters import cluster_features
+from nodescout.reports.saved_result import saved_results
 from nodescout.slides.asap import write_asap
 from nodescout.tables import write_table
 
-API = "import nodescout, sys; nodescout.detect(nodescout.open_slide(sys.argv[1]), out='results')"
+API = """
+import nodescout, sys
+nodescout.detect(nodescout.open_slide(sys.argv[1], default_mpp=0.243), out="results")
+"""
 
 
 def at_20x(source: Path, target: Path, repeats: int = 1) -> Path:
@@ -51,77 +62,96 @@ def at_20x(source: Path, target: Path, repeats: int = 1) -> Path:
     return target
 
 
-def main() -> None:
-    options = parser_for(__doc__, "the slides take 9 GB").parse_args()
-    data, work = options.data, options.work
-    usual = yardstick(data, work)
-    write_asap(work / "half.xml", shapely.MultiPolygon([shapely.Point(50_000, 90_000).buffer(20_100)]))
-    half = composite(data, work / "half/half.tif", "valid", None, 2, "--annotation", work / "half.xml")
-    philips = composite(data, work / "philips/tumor_009.tif", "valid", 9, 9)
-    write_asap(work / "block.xml", shapely.MultiPolygon([shapely.Point(16_000, 16_000).buffer(3_500)]))
-    block = (
-        "--annotation",
-        work / "block.xml",
-        "--size",
-        32_768,
-        32_768,
-        "--tissue-mm2",
-        31,
-        "--container",
-        "generic",
-    )
-    slides = {
-        "The yardstick slide": usual,
-        "The same at 0.5 mpp": at_20x(usual, work / "20x.tif"),
-        "Ten times its tissue, at 0.5 mpp": at_20x(
-            composite(data, work / "block/block.tif", "valid", None, 1, *block), work / "tenfold.tif", 7
-        ),
-        "Philips container, a third tumour": philips,
-        "Half tumour": half,
-    }
+@dataclass
+class Scaling:
+    data: Path
+    work: Path
 
-    def timed(name: str, command: Command) -> None:
-        run(command, work / "runs/scaling")  # to bring the files into the page cache
-        timing = run(command, work / "runs/scaling")
-        summaries = [
-            json.loads(path.read_bytes()) for path in work.glob("runs/scaling/results/*/summary.json")
-        ]
-        stages = {
-            stage: sum(each["seconds"][stage] for each in summaries)
-            for one in summaries[:1]
-            for stage in one["seconds"]
-        }
+    def marked(self, name: str, centre: tuple[int, int], radius_px: int, seed: int, *options: object) -> Path:
+        """A composite with one round lesion."""
+        write_asap(self.work / f"{name}.xml", shapely.MultiPolygon([shapely.Point(centre).buffer(radius_px)]))
+        marks = "--annotation", self.work / f"{name}.xml"
+        return composite(self.data, self.work / f"{name}/{name}.tif", "valid", None, seed, *marks, *options)
+
+    @cached_property
+    def half(self) -> Path:
+        return self.marked("half", (50_000, 90_000), 20_100, 2)
+
+    @cached_property
+    def block(self) -> Path:
+        options = "--size", 32_768, 32_768, "--tissue-mm2", 31, "--container", "generic"
+        return self.marked("block", (16_000, 16_000), 3_500, 1, *options)
+
+    def timed(self, name: str, command: Command, folder: str = "scaling", warm: bool = True) -> Path:
+        out = self.work / "runs" / folder
+        if warm:
+            run(command, out)  # to bring the files into the page cache
+        timing, stages = run(command, out), Counter()
+        for result in saved_results(out / "results"):
+            stages.update(result.summary["seconds"])
         by_stage = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in stages.items())
         row(name, f"{timing.seconds:.1f} s", f"{timing.peak_gb:.2f} GB", by_stage)
+        return out
 
-    for name, slide in slides.items():
-        timed(name, script("detect.py", f"slide={slide}"))
-    timed("The yardstick slide, from Python", (sys.executable, "-c", API, usual))
+    def slides(self) -> None:
+        usual = yardstick(self.data, self.work)
+        slides = {
+            "The yardstick slide": usual,
+            "The same at 0.5 mpp": at_20x(usual, self.work / "20x.tif"),
+            "Ten times its tissue, at 0.5 mpp": at_20x(self.block, self.work / "tenfold.tif", 7),
+            "Philips container, a third tumour": philips(self.data, self.work),
+            "Half tumour": self.half,
+        }
+        for name, slide in slides.items():
+            (result,) = saved_results(self.timed(name, script("detect.py", f"slide={slide}")) / "results")
+            heatmap = result.heatmap() / np.float32(255)
+            clusters = partial(cluster_features, heatmap, result.grid.cell_um, 0.65)
+            row(
+                "(the grade ensemble's features)", f"{min(timeit.repeat(clusters, number=1, repeat=2)):.2f} s"
+            )
+        self.timed("The yardstick slide, from Python", (sys.executable, "-c", API, usual))
+        region = self.data / "regions_40x/centre_0_patient_006_node_1.jpg"
+        self.timed("A region, from Python", (sys.executable, "-c", API, region))
 
-    regions = sorted(data.glob("regions_10x/*.jpg"))
-    for count in 10, 100:
-        links = [work / f"cohort/patient_{n // 5:03}_node_{n % 5}.jpg" for n in range(count)]
-        for number, link in enumerate(links):
-            link.parent.mkdir(exist_ok=True)
-            link.write_bytes(regions[number % len(regions)].read_bytes())
-        write_table(work / "cohort.csv", None, zip(links))
-        timed(
-            f"{count} small regions, staged", script("detect.py", f"slide={work / 'cohort.csv'}", "mpp=0.972")
-        )
+    def cohorts(self) -> None:
+        regions, table = sorted(self.data.glob("regions_10x/*.jpg")), self.work / "cohort.csv"
+        for count in 10, 500:
+            copies = [self.work / f"cohort/patient_{n // 5:03}_node_{n % 5}.jpg" for n in range(count)]
+            for copy, region in zip(copies, cycle(regions)):
+                copy.parent.mkdir(exist_ok=True)
+                shutil.copyfile(region, copy)
+            write_table(table, None, zip(copies))
+            found = self.timed(
+                f"{count} small regions, staged", script("detect.py", f"slide={table}", "mpp=0.972")
+            )
+            tables = f"predictions={found / 'results'}", f"reference={found / 'results/submission.csv'}"
+            self.timed("(their kappa)", script("evaluate.py", "task=camelyon17", *tables), "kappa")
 
-    write_table(
-        work / "mined.csv",
-        ("slide", "annotation", "split"),
-        [(s, s.with_suffix(".xml"), "train") for s in (usual, half)],
-    )
-    mining = (
-        "data=csv",
-        f"data.path={work / 'mined.csv'}",
-        "model=scout",
-        "weights=starter",
-        "patches.max_per_kind=50",
-    )
-    timed("Mining two slides with the scout", nodescout("mine", *mining))
+    def stages(self) -> None:
+        for slide in self.block, self.half:
+            table = self.work / "stages.csv"
+            write_table(
+                table, ("slide", "annotation", "split"), [(slide, slide.with_suffix(".xml"), "train")]
+            )
+            data = "data=csv", f"data.path={table}", "wandb.mode=disabled"
+            mining = "model=scout", "weights=starter", "patches.max_per_kind=50"
+            self.timed(f"Mining {slide.stem} with the scout", nodescout("mine", *data, *mining))
+
+            detect = script("detect.py", f"slide={slide}", "sampler=adaptive")
+            scans = self.timed(f"The DMC on {slide.stem}", (*detect, f"weights={WEIGHTS}"), "scans", False)
+            scanned = f"results={scans / 'results'}"
+            fit = script("train.py", "model=slide_filter", "sampler=adaptive", f"weights={WEIGHTS}", *data)
+            fitted = self.timed("(fitting a filter)", (*fit, scanned, "out=run"), "filter", False)
+            self.timed("(applying it)", (*detect, scanned, f"weights={fitted / 'run'}"))
+
+
+def main() -> None:
+    parts = "slides", "cohorts", "stages"
+    parser = parser_for(__doc__, "the slides take 9 GB")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    options = parser.parse_args()
+    for name in options.parts:
+        getattr(Scaling(options.data, options.work), name)()
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 from composite_dmc import WEIGHTS
-from composites import composite, parser_for, yardstick
+from composites import composite, parser_for, philips, yardstick
 from froc_check import draw_detections
 from race import CHECKOUT, Command, Timing, nodescout, race, row, run, script
 
@@ -47,7 +47,7 @@ class Bench:
 
     @cached_property
     def slide_list(self) -> tuple[str, ...]:
-        other = composite(self.data, self.work / "philips/tumor_009.tif", "valid", 9, 9)
+        other = philips(self.data, self.work)
         rows = [(slide, slide.with_suffix(".xml"), "train") for slide in (self.slide, other)]
         write_table(self.work / "slides.csv", ("slide", "annotation", "split"), rows)
         return "data=csv", f"data.path={self.work / 'slides.csv'}"
@@ -77,7 +77,7 @@ class Bench:
         ours, first = ("prepare", *self.slide_list), self.work / "runs/prepare"
         run(nodescout(*ours), first)
         points = {}
-        for slide in self.slide, self.work / "philips/tumor_009.tif":
+        for slide in self.slide, philips(self.data, self.work):
             shards = read_shard_set(next(first.glob(f"cache/shards/*/{slide.stem}-*"))).shards
             about = [sample["json"] for shard in shards for sample in shard.read()]
             points[str(slide)] = sorted(([each["x"], each["y"]] for each in about), key=lambda at: at[::-1])
