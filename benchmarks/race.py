@@ -1,5 +1,6 @@
 """Timing whole processes in turn."""
 
+import os
 import shutil
 import statistics
 import subprocess
@@ -48,6 +49,7 @@ def run(command: Command, folder: Path, timing: Timing | None = None) -> Timing:
     timing = timing or Timing()
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
+    os.sync()  # or this run would wait on the last one's files
     done = subprocess.run(
         [sys.executable, "-c", LAUNCHER, *map(str, command)], cwd=folder, capture_output=True, text=True
     )

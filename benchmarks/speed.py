@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 from composite_dmc import WEIGHTS
 from composites import composite, parser_for, philips, yardstick
-from froc_check import draw_detections
+from froc_check import CELL_PX, draw_detections
 from race import CHECKOUT, Command, Timing, nodescout, race, row, run, script
 
 from nodescout import evaluate_camelyon16
@@ -90,7 +90,8 @@ class Bench:
         with zipfile.ZipFile(self.data / "camelyon16/annotations.zip") as archive:
             archive.extractall(outlines)
         for path in sorted(outlines.iterdir()):
-            probabilities, at = draw_detections(read_truth(path), (1000, 1000), rng)
+            tumor = read_truth(path)
+            probabilities, at = draw_detections(tumor, np.int64(tumor.bounds[:1:-1]) // CELL_PX, rng)
             write_table(points / f"{path.stem}.csv", None, zip(probabilities, *at.T, strict=True))
         ours = (
             "evaluate",
@@ -132,7 +133,7 @@ class Bench:
         for name, job in jobs.items():
             ours, theirs = timings[name], timings[best]
             notes = f"{ours.peak_gb:.1f} GB" + (f", {about(runs / name)}" if about else "")
-            ratio = f"{theirs.seconds / ours.seconds:.1f}x"
+            ratio = f"{theirs.seconds / ours.seconds:.3g}x"
             row(name, ours, f"{best}, {theirs}", ratio, self._floor(job, ours), notes)
         for name in baselines:
             row(f"({name})", "", timings[name], "", "", timings[name].last_line)
