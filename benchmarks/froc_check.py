@@ -7,7 +7,6 @@ DATA/camelyon16 holds annotations.zip, evaluation_masks.zip and reference.csv. N
 
 import argparse
 import tempfile
-import time
 import zipfile
 from pathlib import Path
 
@@ -82,9 +81,7 @@ def check(data: Path, work: Path) -> None:
     false_positives, hits, counts = zip(*matches, strict=True)
     curve = compute_froc_curve_data(np.hstack(false_positives), np.hstack(hits), sum(counts), len(matches))
     expected = compute_froc_score(*curve)
-    start = time.process_time()
     metrics = evaluate_camelyon16(work / "predictions", work / "annotations", out=work / "out", errata=False)
-    seconds = time.process_time() - start
 
     worst = sorted(overlaps, key=overlaps.get)[:3]
     print(f"FROC {metrics['froc']:.9f}, MONAI {expected:.9f}: {abs(metrics['froc'] - expected):.1e} apart")
@@ -92,7 +89,6 @@ def check(data: Path, work: Path) -> None:
     print(f"Mask IoU: median {np.median(list(overlaps.values())):.4f}; lowest", end=" ")
     print(", ".join(f"{slide} {overlaps[slide]:.2f}" for slide in worst))
     print(f"Grades: {len(overlaps) - len(misgraded)} of {len(overlaps)} match, not {', '.join(misgraded)}")
-    print(f"Scoring {metrics['slides']} slides from XML: {seconds:.1f} s of CPU time")
 
 
 if __name__ == "__main__":
