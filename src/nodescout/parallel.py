@@ -1,6 +1,5 @@
 """Threads for work that releases the GIL: decoding, resizing, inference."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,14 +7,16 @@ from contextlib import closing
 from itertools import chain, islice
 from typing import TypeVar
 
+import joblib
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 BRIEF_BATCH, MAX_BRIEF_THREADS = 32, 8
 
 
 def allowed_cores() -> int:
-    """The cores this process may use, which under a scheduler are fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores this process may use, which under a scheduler or a container's quota are not all."""
+    return joblib.cpu_count()
 
 
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

@@ -85,6 +85,7 @@ class Reporter(Callback):
         assert isinstance(module, ClassifierModule)
         self.data.trainer = trainer
         module.steps = self.data.steps
+        torch.set_num_threads(min(torch.get_num_threads(), allowed_cores()))  # it knows nothing of quotas
         if trainer.world_size > 1:
             _silence_lightning()
             torch.set_num_threads(max(1, allowed_cores() // trainer.num_devices))
