@@ -24,6 +24,5 @@ class Patch:
         return any(self.view_labels)
 
 
-Finish = Callable[
-    [Patch], Made
-]  # runs in the thread that cut the patch, while its pixels are in the CPU's cache
+# Runs in the thread that cut the patch, while its pixels are in the CPU's cache.
+Finish = Callable[[Patch], Made]

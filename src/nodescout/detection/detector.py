@@ -53,7 +53,7 @@ class Detector:
 
     @cached_property
     def _models(self) -> str:
-        models = filter(None, (self.model, self.scanner.scout))
+        models = self.scanner.models
         return digest([hashlib.sha256(b"".join(model.members().values())).hexdigest() for model in models])
 
     def survey(self, slide: Slide) -> tuple[Scene, Stopwatch]:
@@ -133,13 +133,12 @@ class Detector:
         self, slide: Slide, samples: Samples, lesions: list[Lesion], verdict: dict[str, Any]
     ) -> list[str]:
         finest = min(view.mpp for view in self.model.spec.views)
-        models = [*filter(None, (self.model, self.scanner.scout))]
         notes = {
             "Starter weights made this result. They learnt from few tiles, and are for research only.": any(
-                model.spec.starter for model in models
+                model.spec.starter for model in self.scanner.models
             ),
             "The model is not calibrated. Finish or export its training, with validation data.": any(
-                model.spec.lacks_calibration for model in models
+                model.spec.lacks_calibration for model in self.scanner.models
             ),
             f"{samples.unchecked_spots} suspicious spots have only the scout's score, unchecked.": (
                 samples.unchecked_spots

@@ -44,6 +44,7 @@ class Scanner:
         require(earlier is None or earlier.is_dir(), f"{earlier} is not a folder of results.")
         self.model, self.settings, self.earlier = model, settings, earlier
         self.scout = scout_for(model, settings)
+        self.models = [*filter(None, (model, self.scout))]
 
     @cached_property
     def engine(self) -> Engine:
@@ -62,7 +63,7 @@ class Scanner:
         """Equal for two results whose scores would be equal."""
         scorers = [
             (model.network_hash(PATCH), sorted(model.networks[PATCH]), model.spec.score_offset)
-            for model in filter(None, (self.model, self.scout))
+            for model in self.models
         ]
         files = fingerprint(slide.path), self.settings.tissue.inputs(slide.path)
         return digest([__version__, scorers, self.settings.scanning(), files, slide.mpp])

@@ -17,12 +17,11 @@ def check_out(out: PathLike | None, writes_slides: bool = False) -> None:
     if out is None:
         return
     metrics, slides = Path(out, METRICS), Path(out, SLIDES)
-    replaceable = {metrics: _is_evaluation, slides: lambda path: path.read_bytes().startswith(SLIDES_START)}
-    for path in (metrics, slides) if writes_slides else (metrics,):
-        require(
-            not path.exists() or replaceable[path](path),
-            f"{path} is no evaluation's, and would be replaced. Pass another out=.",
-        )
+    refusal = "is no evaluation's, and would be replaced. Pass another out=."
+    if metrics.exists():
+        require(_is_evaluation(metrics), f"{metrics} {refusal}")
+    if writes_slides and slides.exists():
+        require(slides.read_bytes().startswith(SLIDES_START), f"{slides} {refusal}")
 
 
 def _is_evaluation(path: Path) -> bool:

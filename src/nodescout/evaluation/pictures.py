@@ -20,8 +20,8 @@ def draw_figures(predictions: PathLike, annotations: PathLike | None, out: PathL
     for result in results:
         name, grid = result.folder.resolve().name, result.grid
         path = truths.get(result.name.casefold())
-        frame_px, bounds_px = (grid.width_px, grid.height_px), result.summary["bounds_px"]
-        tumor = read_truth(path, frame_px, bounds_px=bounds_px) if path else MultiPolygon()
+        frame_px = grid.width_px, grid.height_px
+        tumor = read_truth(path, frame_px, bounds_px=result.bounds_px) if path else MultiPolygon()
         figures = SamplingFigures(result, rasterize(tumor, grid.shape, grid.cell_px))
         figures.write_rounds(Path(out, f"{name}_rounds.png"))
         figures.write_contours(Path(out, f"{name}_contours.png"))

@@ -32,7 +32,7 @@ class PatchModel:
 
     def normalisation(self) -> Normalisation:
         """The papers use none."""
-        return (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
+        return ModelSpec.mean, ModelSpec.std
 
     def spec(self) -> ModelSpec:
         common = {each.name for each in fields(PatchModel)}

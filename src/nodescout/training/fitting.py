@@ -85,13 +85,14 @@ class Reporter(Callback):
         assert isinstance(module, ClassifierModule)
         self.data.trainer = trainer
         module.steps = self.data.steps
-        torch.set_num_threads(min(torch.get_num_threads(), allowed_cores()))  # it knows nothing of quotas
         if trainer.world_size > 1:
             _silence_lightning()
             torch.set_num_threads(max(1, allowed_cores() // trainer.num_devices))
             logger = logging.getLogger("nodescout")
             logger.handlers = logger.handlers or [logging.StreamHandler()]
             logger.setLevel(self.level if trainer.is_global_zero else logging.WARNING)
+        else:  # torch knows nothing of quotas
+            torch.set_num_threads(min(torch.get_num_threads(), allowed_cores()))
 
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
         trainer.callback_metrics.clear()  # or an epoch with no validation would repeat the last one's
