@@ -9,6 +9,7 @@ from support import command, drawn_node, read_json, write_pyramid
 
 from benchmarks.degradations import faded
 from nodescout import NodeScoutError, detect_cohort, open_slide
+from nodescout.core.files import fingerprint
 from nodescout.quality.checks import QualityChecks
 from nodescout.quality.refusal import UnfitSlideError
 from nodescout.quality.slide_checks import check_slide
@@ -63,6 +64,7 @@ def test_a_wrong_resolution_names_the_option_and_leaves_no_earlier_grade(tmp_pat
     assert command("detect", *options, "mpp=0.486") == 1
     summary = read_json(tmp_path / "a/summary.json")
     assert (summary["status"], summary["grade"], summary["refusal"]) == ("failed", None, "wrong_mpp")
+    assert (summary["mpp"], summary["fingerprint"]) == (0.486, fingerprint(path))
     assert "mpp=, which may be 0.972" in summary["error"]
 
 

@@ -13,15 +13,17 @@ from unittest import mock
 import cv2
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from page_support import CHROMIUM, chromium
 from PIL import Image
 from playwright.sync_api import expect
 from review_support import FAINT, HEIGHT_PX, ITC, MACRO, MICRO, MPP, WIDTH_PX, detect_discs, serving
 from support import PINK, write_pyramid
 
-from nodescout.results.record import Patient
+from nodescout.results.record import FailureRecord, Patient
 from nodescout.results.review_file import read_events
 from nodescout.results.review_outcome import review_outcome
+from nodescout.results.writing import write_failure
 
 MARKUP = "<img src=x onerror=alert(1)>&amp;"
 GREEN = (40, 160, 60)  # the scan's colour at the micrometastasis, whose radius is 80 px
@@ -259,3 +261,21 @@ def test_a_full_disk_and_a_second_tab_lose_nothing(page, out):
         press(other_tab, "ArrowRight", "ArrowRight", "r")
         expect(other_tab.locator("#reviewed-grade")).to_have_text("Isolated tumour cells")
     assert len(read_events(out / "a")) == 2
+
+
+def test_a_refused_slide_is_opened_at_the_reviewers_resolution_and_signed_off(page, template, tmp_path):
+    refused = FailureRecord(slide=str(template / "b.tif"), error="No.", refusal="wrong_mpp", mpp=1.0)
+    write_failure(tmp_path / "b", replace(refused, patient=Patient("P")))
+    with serving(tmp_path) as server:
+        page.goto(server.address)
+        page.click("text=b.tif")
+        expect(page.locator("#scan-problem")).to_contain_text("resolution")
+        expect(page.locator("#sign")).to_be_disabled()
+        page.fill("[name=mpp]", str(MPP))
+        press(page, "Enter")
+        assert green_disc(page)[1] > 0
+        press(page, "s")
+        expect(page.locator("#sign-grade")).to_have_text("No grade")
+        page.check("[name=byEye]")
+        page.click("#sign-stay")
+        expect(page.locator("#reviewed-stage")).to_have_text("pN0")

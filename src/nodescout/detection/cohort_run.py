@@ -4,6 +4,7 @@ import errno
 import logging
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from nodescout.reports.wording import console_line
 from nodescout.results.record import FailureRecord, Record
 from nodescout.results.saved_result import REPORT, record_in
 from nodescout.results.writing import write_failure, write_result
-from nodescout.slides.identity import file_stamp
+from nodescout.slides.identity import file_stamp, slide_fingerprint
 from nodescout.slides.names import shown_name
 from nodescout.slides.reader import Slide, open_slide
 
@@ -68,6 +69,7 @@ class SlideJob:
         saved = record_in(self.folder)
         self.record = saved if saved and saved.result_key == self.result_key else None
         self.is_saved = True
+        self.mpp: float | None = None  # once the slide is open
 
     def is_finished(self) -> bool:
         has_result = self.record is not None and self.record.status in FINISHED
@@ -81,6 +83,7 @@ class SlideJob:
         slide = open_slide(
             self.entry.path, self.entry.mpp, default_mpp=self.cohort.default_mpp, tolerant=True
         )
+        self.mpp = slide.mpp
         try:
             return slide, self.detector.prepare(slide)
         except BaseException:
@@ -109,10 +112,15 @@ class SlideJob:
             return self.fail(error)
 
     def fail(self, error: Exception) -> FailureRecord:
+        fingerprint = None
+        with suppress(OSError, NodeScoutError):
+            fingerprint = slide_fingerprint(self.entry.path)
         self.record = failure = FailureRecord(
             slide=absolute_path(self.entry.path),
             error=_explained(error),
             refusal=error.refusal if isinstance(error, UnfitSlideError) else None,
+            fingerprint=fingerprint,
+            mpp=self.mpp,
             patient=self.patient,
             result_key=self.result_key,
         )

@@ -121,6 +121,8 @@ class FailureRecord(Struct, frozen=True, kw_only=True):
     refusal: Refusal | None = None  # the check of the whole slide that it failed, if that is the cause
     grade: None = None
     tumor_probability: None = None
+    fingerprint: str | None = None  # if the file is there
+    mpp: float | None = None  # if it opened
     patient: Patient | None = None
     result_key: str | None = None
 

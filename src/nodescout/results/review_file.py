@@ -17,6 +17,7 @@ from nodescout.core.errors import NodeScoutError
 from nodescout.core.files import atomic
 from nodescout.results.record import Grade
 from nodescout.results.summary_file import NewerFormatError
+from nodescout.slides.resolution import GIVEN_MPP
 
 REVIEW = "review.json"
 FORMAT = 1
@@ -66,6 +67,12 @@ class Counted(BaseEvent, frozen=True, kw_only=True):
     positive_nodes: Annotated[int, Meta(ge=0, le=MAX_NODES)]
 
 
+class Scaled(BaseEvent, frozen=True, kw_only=True):
+    """The reviewer's resolution for a slide on which detection failed. A later result has its own."""
+
+    mpp: Annotated[float, Meta(ge=GIVEN_MPP[0], le=GIVEN_MPP[1])]
+
+
 class Commented(BaseEvent, frozen=True, kw_only=True):
     text: Annotated[str, Meta(min_length=1, max_length=MAX_COMMENT_LETTERS)]
 
@@ -83,7 +90,7 @@ class Undone(BaseEvent, frozen=True, kw_only=True):
     event: str  # the id of the event that no longer counts
 
 
-Event = Judged | Drawn | Erased | Measured | Counted | Commented | Signed | Undone
+Event = Judged | Drawn | Erased | Measured | Counted | Scaled | Commented | Signed | Undone
 
 
 class _Version(Struct):

@@ -33,7 +33,11 @@ class SavedResult:
 
     @property
     def failed(self) -> bool:
-        return isinstance(self._record, FailureRecord)
+        return self.failure is not None
+
+    @property
+    def failure(self) -> FailureRecord | None:
+        return self._record if isinstance(self._record, FailureRecord) else None
 
     @property
     def record(self) -> ResultRecord:

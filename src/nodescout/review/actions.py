@@ -18,6 +18,7 @@ from nodescout.results.review_file import (
     Judged,
     Measured,
     Outline,
+    Scaled,
     Signed,
     append_event,
     to_outline,
@@ -58,6 +59,10 @@ def store_action(review: SlideReview, body: bytes, reviewer: str) -> None:
         raise RefusedActionError(f"An outline may have {MAX_DRAWN_VERTICES:,} points. Draw it in parts.")
     if isinstance(event, Judged | Drawn | Measured):
         event = msgspec.structs.replace(event, outline=_repaired(event.outline, review.record))
+    if isinstance(event, Scaled) and not review.failed:
+        raise RefusedActionError("This slide now has a result, and that gives its resolution.")
+    if isinstance(event, Signed) and review.failed and review.failed.mpp is None:
+        raise RefusedActionError("Give this slide's resolution first, and look at it.")
     if isinstance(event, Counted) and event.positive_nodes > event.nodes:
         raise RefusedActionError("There cannot be more positive nodes than nodes.")
     append_event(review.folder, event)
@@ -100,7 +105,9 @@ def _repaired(outline: Outline, record: ResultRecord) -> Outline:
     shape, frame = to_shape(outline), shapely.box(0, 0, record.width_px, record.height_px)
     if not shape.is_valid:
         shape = shapely.make_valid(shape, method="structure", keep_collapsed=False)
-    shape = polygons_of(shape if frame.covers(shape) else shape.intersection(frame))
+    if frame.area and not frame.covers(shape):  # a failed slide has no frame while its file is out of reach
+        shape = shape.intersection(frame)
+    shape = polygons_of(shape)
     if shape.is_empty:
         raise RefusedActionError("That outline encloses no part of the slide.")
     return to_outline(shape)

@@ -3,6 +3,8 @@
 import json
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
@@ -16,15 +18,16 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 
-from nodescout.core.errors import NodeScoutError
+from nodescout.core.errors import NodeScoutError, require
 from nodescout.reports.html.layers import heat_key
 from nodescout.reports.html.page import TEMPLATES
+from nodescout.results.record import ResultRecord
 from nodescout.review import tiles
 from nodescout.review.actions import RefusedActionError, store_action
 from nodescout.review.exports import reviewed_outlines, write_patient_table, write_slide_table
 from nodescout.review.guard import Guard, Tokens
 from nodescout.review.patients import patient_of, reviewed_patients
-from nodescout.review.results_folder import ResultsFolder, UnknownSlideError
+from nodescout.review.results_folder import ResultsFolder, SlideReview, UnknownSlideError
 from nodescout.review.slide_files import SlideFiles
 from nodescout.review.slide_view import slide_view, unread_outlines
 from nodescout.review.status import revision_of
@@ -36,6 +39,7 @@ SHARED_WITH_REPORT = TEMPLATES / "page.css", TEMPLATES / "marks.js"
 # Windows may have other types in its registry, and a browser runs no module of the wrong type.
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 MAX_ACTION_BYTES = 32_000_000
+NO_RESOLUTION = "Sizes and grades depend on this slide's resolution. Give it in the panel, to see the slide."
 
 
 class ReviewApp:
@@ -111,17 +115,19 @@ class ReviewApp:
 
     def outlines(self, request: Request) -> Response:
         slide_id = request.path_params["id"]
-        text = reviewed_outlines(self.results.review(slide_id), self.results.saved(slide_id))
+        review = self.results.review(slide_id)
+        images = (self._record(slide_id) if review.failed else self.results.saved(slide_id)).viewer_images
+        text = reviewed_outlines(review, images)
         return _download(text.encode(), "application/geo+json")
 
     def scan_tile(self, request: Request) -> Response:
         where = dict(request.path_params)
-        slide = self.slides.open(self.results.saved(where.pop("id")).record)
+        slide = self.slides.open(self._record(where.pop("id")))
         return Response(tiles.scan_tile(slide, **where), media_type="image/jpeg")
 
     def thumbnail(self, request: Request) -> Response:
         where = dict(request.path_params)
-        slide = self.slides.open(self.results.saved(where.pop("id")).record)
+        slide = self.slides.open(self._record(where.pop("id")))
         return Response(tiles.thumbnail(slide, **where), media_type="image/jpeg")
 
     def heatmap_tile(self, request: Request) -> Response:
@@ -133,18 +139,31 @@ class ReviewApp:
         cohort, slides = self.results.read()
         return bytes(_json(worklist(slides, reviewed_patients(cohort, slides))).body)
 
+    def _record(self, slide_id: str) -> ResultRecord:
+        """Raises NodeScoutError for a failed slide whose file cannot be read."""
+        saved = self.results.saved(slide_id)
+        return self.slides.with_frame(self.results.review(slide_id).record) if saved.failed else saved.record
+
+    def _review(self, slide_id: str) -> SlideReview:
+        review = self.results.review(slide_id)
+        if review.failed:
+            with suppress(NodeScoutError):  # the view says why
+                return replace(review, record=self.slides.with_frame(review.record))
+        return review
+
     def _store(self, slide_id: str, body: bytes) -> Response:
         with self.storing:
-            store_action(self.results.review(slide_id), body, self.reviewer)
+            store_action(self._review(slide_id), body, self.reviewer)
         return self._view(slide_id)
 
     def _view(self, slide_id: str) -> Response:
-        review = self.results.review(slide_id)
+        review = self._review(slide_id)
         view = slide_view(review, self.results.saved(slide_id))
         patient = patient_of(slide_id, *self.results.read())
         view["patient"] = patient_row(patient) if patient else None
         try:
             self.slides.open(review.record)
+            require(not review.failed or review.failed.mpp, NO_RESOLUTION)
         except NodeScoutError as error:
             view["scan_problem"] = str(error)
         return _json(view)

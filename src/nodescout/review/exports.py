@@ -9,10 +9,10 @@ from nodescout.core.tables import write_table
 from nodescout.reports import wording
 from nodescout.results.record import ResultRecord
 from nodescout.results.review_file import Verdict, to_shape
-from nodescout.results.saved_result import SavedResult
 from nodescout.review.findings import findings_of
 from nodescout.review.patients import ReviewedPatient
 from nodescout.review.results_folder import ListedSlide, SlideReview
+from nodescout.slides.scenes import Scene
 
 # A column's name, and the field of the review's status that it holds.
 REVIEW_COLUMNS = {
@@ -50,7 +50,7 @@ def write_slide_table(path: Path, slides: Sequence[ListedSlide]) -> None:
                 status.largest_mm if status else None,
                 *(getattr(status, field) if status else None for field in REVIEW_COLUMNS.values()),
                 "\n".join(status.comments) if status else None,
-                wording.shortfall(slide.reviewed),
+                wording.shortfall(record if slide.failed else slide.reviewed),
                 slide.folder.name,
             )
         )
@@ -80,7 +80,7 @@ def write_patient_table(path: Path, patients: Sequence[ReviewedPatient]) -> None
     write_table(path, (*header, "problems"), rows)
 
 
-def reviewed_outlines(review: SlideReview, saved: SavedResult) -> str:
+def reviewed_outlines(review: SlideReview, viewer_images: Sequence[Scene]) -> str:
     """GeoJSON for QuPath. Only what the reviewer confirmed or drew has the class Tumor."""
     outlines, measurements, classes = {}, {}, {}
     for finding in findings_of(review):
@@ -95,5 +95,5 @@ def reviewed_outlines(review: SlideReview, saved: SavedResult) -> str:
         name = f"{finding.kind.title()} {finding.label}"
         outlines[name], classes[name] = to_shape(finding.outline), VERDICT_CLASSES[finding.verdict]
         measurements[name] = {key: value for key, value in values.items() if value is not None}
-    image = next(iter(saved.viewer_images), None)
+    image = next(iter(viewer_images), None)
     return feature_collection(features_on(image, outlines, measurements, classes=classes))

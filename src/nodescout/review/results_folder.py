@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from threading import Lock
 
+import msgspec
 from shapely import MultiPolygon
 
 from nodescout.core.errors import NodeScoutError, require
@@ -18,6 +19,7 @@ from nodescout.results.review_file import Event, read_events
 from nodescout.results.review_outcome import ReviewOutcome, outcome_of
 from nodescout.results.saved_result import SUMMARY, SavedResult
 from nodescout.results.summary_file import read_summary
+from nodescout.review.failed_slides import FailedSlide
 from nodescout.review.status import (
     MISSING,
     ReviewStatus,
@@ -26,6 +28,7 @@ from nodescout.review.status import (
     read_status,
     revision_of,
     stamp_of,
+    status_of,
 )
 
 
@@ -42,23 +45,28 @@ class ListedSlide:
     revision: str
     record: Record
     status: ReviewStatus | None
-    problem: str | None = None  # why its review cannot be read
+    problem: str | None = None  # why its summary or its review cannot be read
+    failed: FailedSlide | None = None  # if detection failed on it, and it has a review
 
     @property
     def state(self) -> str:
-        if self.problem or isinstance(self.record, FailureRecord):
+        if self.problem or (self.failed and self.failed.mpp is None):
             return "failed"
-        return self.status.state if self.status else "not_started"
+        if self.status:
+            return self.status.state
+        return "failed" if isinstance(self.record, FailureRecord) else "not_started"
 
     @property
     def reviewed(self) -> Record:
         """The record with the reviewer's grade. Until a review is started, that is the model's."""
+        record, status = self.record, self.status
         if self.problem:
-            return FailureRecord(slide=self.record.slide, error=self.problem, patient=self.record.patient)
-        if self.status and isinstance(self.record, ResultRecord):
-            status = self.status
-            return as_reviewed(self.record, status.grade, status.at_least, status.examined_by_eye)
-        return self.record
+            return FailureRecord(slide=record.slide, error=self.problem, patient=record.patient)
+        if self.failed and status and status.grade:
+            record = msgspec.structs.replace(self.failed.record, patient=record.patient)
+        if status and isinstance(record, ResultRecord):
+            return as_reviewed(record, status.grade, status.at_least, status.examined_by_eye)
+        return record
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,7 @@ class SlideReview:
     outlines: list[MultiPolygon]  # of the record's lesions
     stored: list[Event]
     outcome: ReviewOutcome
+    failed: FailedSlide | None = None  # if detection failed, and `record` is therefore empty
 
 
 class ResultsFolder:
@@ -134,12 +143,17 @@ class ResultsFolder:
             record = read_summary(folder / SUMMARY)
         except NodeScoutError as error:
             failure = FailureRecord(slide=str(folder), error=str(error))
-            return ListedSlide(slide_id, folder, revision, failure, None)
+            return ListedSlide(slide_id, folder, revision, failure, None, str(error))
+        status = failed = None
         try:
-            status = read_status(folder, revision) if isinstance(record, ResultRecord) else None
+            if isinstance(record, ResultRecord):
+                status = read_status(folder, revision)
+            elif stored := read_events(folder):
+                failed = FailedSlide.of(record, stored)
+                status = status_of(failed.outcome(stored))
         except (NodeScoutError, OSError) as error:
             return ListedSlide(slide_id, folder, revision, record, None, str(error))
-        return ListedSlide(slide_id, folder, revision, record, status)
+        return ListedSlide(slide_id, folder, revision, record, status, failed=failed)
 
 
 @lru_cache(16)
@@ -152,7 +166,12 @@ _outlines = lru_cache(4)(lesion_outlines)
 
 @lru_cache(4)
 def _review(slide_id: str, revision: str, saved: SavedResult) -> SlideReview:
-    outlines, stored = _outlines(saved), read_events(saved.folder)
+    stored = read_events(saved.folder)
+    if saved.failure:
+        failed = FailedSlide.of(saved.failure, stored)
+        outcome = failed.outcome(stored)
+        return SlideReview(slide_id, saved.folder, revision, failed.record, [], stored, outcome, failed)
+    outlines = _outlines(saved)
     outcome = outcome_of(saved.record, outlines, stored)
     if stored:
         cache_status(saved.folder, revision, outcome)

@@ -4,6 +4,8 @@ from functools import lru_cache
 from pathlib import Path
 from threading import Lock
 
+from msgspec.structs import replace
+
 from nodescout.core.errors import NodeScoutError, require
 from nodescout.results.record import ResultRecord
 from nodescout.slides.identity import file_stamp, slide_fingerprint
@@ -25,16 +27,25 @@ class SlideFiles:
 
     def open(self, record: ResultRecord) -> Slide:
         """The slide stays open for later calls. Raises NodeScoutError if it cannot be found or read."""
+        slide = self._scan_of(record)
+        require(
+            (slide.width_px, slide.height_px) == (record.width_px, record.height_px),
+            f"{slide.path} is now read at another size than its result has. Run detection on it again.",
+        )
+        return slide
+
+    def with_frame(self, record: ResultRecord) -> ResultRecord:
+        """The empty record of a failed slide, with the size and origin that its file has."""
+        slide = self._scan_of(record)
+        size = {"width_px": slide.width_px, "height_px": slide.height_px}
+        return replace(record, **size, bounds_px=slide.bounds_px, viewer_images=slide.viewer_images)
+
+    def _scan_of(self, record: ResultRecord) -> Slide:
         with self._lock:
             path = self._found.get(record.fingerprint)
             if not path or not _is_scan_of(record, path):
                 path = self._found[record.fingerprint] = find_scan(record, self.moved_to, IF_MOVED)
-            slide = _opened(path, record.mpp, record.fingerprint)
-        require(
-            (slide.width_px, slide.height_px) == (record.width_px, record.height_px),
-            f"{path} is now read at another size than its result has. Run detection on it again.",
-        )
-        return slide
+            return _opened(path, record.mpp, record.fingerprint)
 
 
 def find_scan(record: ResultRecord, moved_to: Path | None, way_out: str) -> Path:

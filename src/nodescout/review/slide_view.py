@@ -17,6 +17,7 @@ from nodescout.results.review_file import (
     Event,
     Judged,
     Measured,
+    Scaled,
     to_outline,
 )
 from nodescout.results.saved_result import SUMMARY, SavedResult
@@ -32,7 +33,8 @@ MAX_UNREAD_CORNERS = 20_000  # for each cause; a more ragged map is drawn more c
 def slide_view(review: SlideReview, saved: SavedResult) -> dict[str, Any]:
     record, outcome = review.record, review.outcome
     status, unsigned = status_of(outcome), unsigned_outcome(review)
-    notes = wording.notes(record)
+    by_model = review.failed.failure if review.failed else record
+    notes = wording.notes(by_model)
     if record.unread and wording.fully_examined(record):
         notes.append(wording.shortfall(record))
     if record.grade == "negative":
@@ -41,6 +43,8 @@ def slide_view(review: SlideReview, saved: SavedResult) -> dict[str, Any]:
         notes.append(f"{others} earlier actions were on another scan of this slide, and do not count.")
 
     def headline(grade: Grade | None, at_least: bool, by_eye: bool) -> str:
+        if review.failed and grade is None:
+            return "No grade"
         return wording.headline(as_reviewed(record, grade, at_least, by_eye))
 
     return {
@@ -49,14 +53,10 @@ def slide_view(review: SlideReview, saved: SavedResult) -> dict[str, Any]:
         "fingerprint": record.fingerprint,
         "name": wording.file_name(record),
         "scan": {"width": record.width_px, "height": record.height_px, "mpp": record.mpp, "tile": TILE_PX},
-        "heatmap": {
-            "columns": saved.grid.shape[1],
-            "rows": saved.grid.shape[0],
-            "cell_px": saved.grid.cell_px,
-            "key": stamp_of(saved.folder, SUMMARY),
-        },
+        "heatmap": None if review.failed else _heatmap(saved),
+        "failed": review.failed and {"mpp": review.failed.mpp},
         "model": {
-            "headline": wording.headline(record),
+            "headline": wording.headline(by_model),
             "largest_mm": record.lesions[0].diameter_mm if record.lesions else None,
             "at_least": bool(record.lesions and record.lesions[0].at_least),
         },
@@ -68,7 +68,7 @@ def slide_view(review: SlideReview, saved: SavedResult) -> dict[str, Any]:
             "largest_mm": unsigned.largest_mm,
             "conflict": count_conflict(unsigned),
         },
-        "shortfall": "" if wording.fully_examined(record) else wording.shortfall(record),
+        "shortfall": "" if wording.fully_examined(record) else wording.shortfall(by_model),
         "has_unread": bool(record.unread),
         "notes": notes,
         "findings": findings_of(review),
@@ -104,6 +104,11 @@ def unread_outlines(saved: SavedResult) -> list[dict[str, Any]]:
     return areas
 
 
+def _heatmap(saved: SavedResult) -> dict[str, Any]:
+    (rows, columns), key = saved.grid.shape, stamp_of(saved.folder, SUMMARY)
+    return {"columns": columns, "rows": rows, "cell_px": saved.grid.cell_px, "key": key}
+
+
 def _history(events: Sequence[Event]) -> list[dict[str, Any]]:
     return [
         {
@@ -129,6 +134,8 @@ def _in_words(event: Event) -> str:
             return f"size of {wording.amount(event.diameter_mm)} mm"
         case Counted():
             return "count of nodes"
+        case Scaled():
+            return f"resolution of {event.mpp:g} µm"
         case Commented():
             return "comment"
         case _:

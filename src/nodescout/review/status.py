@@ -82,6 +82,7 @@ def stamp_of(folder: Path, name: str) -> str:
 
 
 def read_status(folder: Path, revision: str) -> ReviewStatus | None:
+    """Of a slide that has a result."""
     if not (folder / REVIEW).exists():
         return None
     with suppress(OSError, ValueError, msgspec.DecodeError):

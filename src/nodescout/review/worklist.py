@@ -57,6 +57,7 @@ def _slide_in_brief(slide: ListedSlide) -> dict[str, Any]:
         "name": wording.file_name(slide.record),
         "node": slide.record.patient.node if slide.record.patient else None,
         "state": slide.state,
+        "opens": slide.problem is None,
         "model": wording.headline(slide.record),
         "reviewed": wording.headline(slide.reviewed) if slide.status else None,
     }

@@ -36,8 +36,8 @@ const STATE_NAMES = {
 export const stateChip = (state) => element("span", { className: `chip ${state}` }, STATE_NAMES[state]);
 export const isToDo = ({ state }) => state !== "signed_off" && state !== "failed";
 
-export function slideLink({ id, name, state }) {
-  return state === "failed" ? element("span", {}, name) : element("a", { href: `#${id}` }, name);
+export function slideLink({ id, name, opens }) {
+  return opens ? element("a", { href: `#${id}` }, name) : element("span", {}, name);
 }
 
 // A patient's stage is not final while any of their slides is still to do.

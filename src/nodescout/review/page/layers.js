@@ -48,7 +48,7 @@ export class Layers {
   }
 
   show() {
-    byId("heat-key").hidden = !isOn("heatmap");
+    byId("heat-key").hidden = !isOn("heatmap") || byId("show-heatmap").disabled;
     byId("unread-key").hidden = !isOn("unread");
     this.viewer.showHeatmap(isOn("heatmap") && !this.isBare ? byId("opacity").valueAsNumber : 0);
     this.viewer.draw();

@@ -41,6 +41,12 @@ export function showAnswers({ id, name, model, status, patient, reviewed_headlin
   byId("warnings").replaceChildren(...warnings.filter(Boolean).map((text) => element("p", { className: "warning" }, text)));
 }
 
+// A slide with a result has its resolution from detection, and a file that cannot be read needs none.
+export function showResolution({ failed, scan }, before) {
+  byId("resolution").hidden = !failed || !scan.width;
+  if (failed && failed.mpp !== before?.failed?.mpp) byId("resolution").elements.mpp.value = failed.mpp ?? "";
+}
+
 export function showFooter({ status, history, scan_problem }) {
   const signed = status?.signed_at ? [stateChip("signed_off"), ` by ${status.signed_by}, ${moment(status.signed_at)}`] : [];
   byId("signed").replaceChildren(...signed);
@@ -58,7 +64,7 @@ export function showCurrent(slide, finding) {
   } else {
     const places = slide.findings.filter(({ kind }) => kind === "place").length;
     const totals = [lesions && counted(lesions, "lesion"), places && counted(places, lesions ? "place" : "suspicious place")];
-    write("finding-title", totals.filter(Boolean).join(", ") || "No findings");
+    write("finding-title", totals.filter(Boolean).join(", ") || (slide.failed ? "Not examined by the model" : "No findings"));
     write("finding-facts", slide.findings.length ? "Choose one, or step through them." : "If you see tumour, draw around it.");
   }
   byId("previous-finding").disabled = slide.findings.indexOf(finding) < 1;

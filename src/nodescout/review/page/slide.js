@@ -73,13 +73,15 @@ export class SlideScreen {
     const before = this.slide;
     this.slide = slide;
     this.layers.setFindings(slide.findings);
-    if (reopens || before?.heatmap.key !== slide.heatmap.key || before.scan_problem !== slide.scan_problem) this.open();
+    const shown = ({ fingerprint, scan, heatmap, scan_problem }) => JSON.stringify([fingerprint, scan, heatmap, scan_problem]);
+    if (reopens || !before || shown(before) !== shown(slide)) this.open();
     if (before?.status?.signed_at && !slide.status?.signed_at) this.toast("The slide is no longer signed off.");
     document.title = `${slide.name} · NodeScout`;
     byId("panel").style.visibility = "";
     Object.assign(byId("scan-problem"), { hidden: !slide.scan_problem, textContent: slide.scan_problem });
     panel.showAnswers(slide);
     panel.showFindings(slide, this.thumbnails, (finding) => (finding.key === this.layers.currentKey ? this.lookCloser() : this.goTo(finding)));
+    panel.showResolution(slide, before);
     panel.showCase(slide, before);
     panel.showNotes(slide);
     panel.showFooter(slide);
@@ -93,6 +95,7 @@ export class SlideScreen {
     this.thumbnails?.stop();
     this.thumbnails = new Thumbnails(slide);
     layers.currentKey = key;
+    byId("show-heatmap").disabled = !slide.heatmap;
     if (slide.scan_problem) viewer.close();
     else viewer.open(slide, {
       onOpen: () => {
@@ -267,6 +270,12 @@ export class SlideScreen {
       event.preventDefault();
       const { nodes, positive } = event.target.elements;
       this.act("counted", { nodes: nodes.valueAsNumber, positive_nodes: positive.valueAsNumber });
+      document.activeElement.blur();
+    };
+    byId("resolution").onsubmit = (event) => {
+      event.preventDefault();
+      const mpp = event.target.elements.mpp.valueAsNumber;
+      if (mpp !== this.slide.failed.mpp) this.act("scaled", { mpp });
       document.activeElement.blur();
     };
     byId("comment").onsubmit = (event) => {

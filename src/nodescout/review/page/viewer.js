@@ -72,7 +72,7 @@ export class Viewer {
   // Its tiles are not fetched until it is first shown.
   showHeatmap(opacity) {
     const { slide } = this;
-    if (!slide || (!this.heatmap && !opacity)) return;
+    if (!slide?.heatmap || (!this.heatmap && !opacity)) return;
     const { columns, rows, cell_px, key } = slide.heatmap;
     this.heatmap ??= new Promise((added) => this.osd.addTiledImage({
       tileSource: {

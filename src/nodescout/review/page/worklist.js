@@ -79,14 +79,14 @@ export class Worklist {
   }
 
   keepOrder() {
-    this.memory.set("order", this.slides().filter((slide) => slide.state !== "failed").map((slide) => slide.id));
+    this.memory.set("order", this.slides().filter((slide) => slide.opens).map((slide) => slide.id));
   }
 
   // The slides to step through. One that was opened by its own address may not be among those last listed.
   async orderAround(id) {
     if (!this.memory.get("order")?.includes(id)) {
       await this.load();
-      this.memory.set("order", this.data.slides.filter((slide) => slide.state !== "failed").map((slide) => slide.id));
+      this.memory.set("order", this.data.slides.filter((slide) => slide.opens).map((slide) => slide.id));
     }
     return this.memory.get("order");
   }
@@ -163,7 +163,7 @@ export class Worklist {
       for (const row of this.rows.slice(body.rows.length, body.rows.length + ROWS_AT_ONCE)) {
         const cells = COLUMNS[this.settings.table].map(({ cell, wideOnly }) => element("td", { className: wideOnly ? "wide-only" : "" }, ...cell(row)));
         const line = element("tr", { className: row.id === last ? "last-opened" : "" }, ...cells);
-        if (row.id && row.state !== "failed") line.dataset.id = row.id;
+        if (row.opens) line.dataset.id = row.id;
         body.append(line);
       }
     }
