@@ -4,9 +4,9 @@ defaults:
 
 mining:
   _target_: nodescout.training.mining.Mining
-  min_probability: null  # null is 0.5, or 0 for a scout
-  per_slide: 200
-  margin_um: 50
+  min_probability: null  # of a false alarm; null is 0.5, or 0 for a scout
+  per_slide: 200  # false alarms, at most
+  margin_um: 50  # kept clear around any outline
   tumor_per_slide: 80  # proposed on each positive slide that has no outlines
 
 hydra:

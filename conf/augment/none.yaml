@@ -1,1 +1,2 @@
+# As in the DMC paper.
 _target_: nodescout.data.augment.Augmentation

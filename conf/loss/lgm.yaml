@@ -1,3 +1,4 @@
+# The DMC paper's: cross-entropy, and the large-margin Gaussian mixture loss.
 defaults:
   - ce
   - _self_

@@ -8,7 +8,7 @@ defaults:
 
 model:
   _target_: nodescout.training.model_configs.ConvDenseNetModel
-  blocks: [2, 4, 8, 6]
+  blocks: [2, 4, 8, 6]  # layers in each
   growth: 16
   mpps: [0.486]
   size_px: 304

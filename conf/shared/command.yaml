@@ -1,6 +1,6 @@
 # @package _global_
 # Commands choose their own output folders, so a mistyped one leaves nothing behind.
-seed: 0
+seed: 0  # the same seed repeats a run exactly, on one machine
 
 hydra:
   output_subdir: null
@@ -9,9 +9,3 @@ hydra:
   sweep:
     dir: ${out}
     subdir: ${hydra.job.num}
-  help:
-    template: |
-      ${hydra.help.header}
-      Options, with their defaults. Set any as key=value; docs/configuration.md explains them.
-
-      $CONFIG

@@ -13,5 +13,5 @@ quality:
   _target_: nodescout.quality.checks.QualityChecks
   stain: true  # refuse a slide that is not H&E
   resolution: true  # refuse a slide whose nuclei do not fit its mpp
-  min_focus: 0.25  # softer tissue is unread
+  min_focus: 0.25  # tissue is unread if its detail at 2 um is under this share of that at 6 um
   min_contrast: 0.27  # so is tissue whose darkest nuclei absorb less than this share of the light

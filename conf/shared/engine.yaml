@@ -1,5 +1,5 @@
 # @package _global_
 engine:
   _target_: nodescout.engines.engine.EngineChoice
-  name: auto  # auto, openvino or torch
-  precision: auto  # auto or fp32
+  name: auto  # auto, openvino or torch; auto is torch on a GPU, else OpenVINO
+  precision: auto  # or fp32; auto is half on a GPU, else int8 if the model has that form

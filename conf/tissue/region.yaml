@@ -1,3 +1,4 @@
+# The tissue inside your outlines or box.
 defaults:
   - default
   - _self_

@@ -81,6 +81,17 @@ def test_help_shows_common_uses(name, capsys):
     assert re.search(rf"(python {name}\.py|nodescout {name}) \w", capsys.readouterr().out)
 
 
+def test_help_explains_the_options_of_the_chosen_groups(capsys):
+    own = "--config-dir", CHECKOUT / "examples/conf", "loss=focal"
+    assert not command("train", "model=densenet40", "data=reviews", "seed=7", *own, "--help")
+    shown = capsys.readouterr().out
+    assert re.search(r"model=densenet40 .*scout.*\n +Single-view DenseNet-40 at 20x", shown)
+    assert re.search(r"min_tumor_share: 0.5 +# of a view", shown)  # from the file that it builds on
+    assert re.search(r"epoch_size: 1280 +# raise it", shown)  # the later of two comments
+    assert re.search(r"seed: 7 +# ", shown)
+    assert "gamma: " in shown
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

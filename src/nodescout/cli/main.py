@@ -60,6 +60,7 @@ def run(command: str) -> None:
     import hydra
 
     from nodescout.cli.arguments import quote_paths
+    from nodescout.cli.help_text import help_text
     from nodescout.cli.sweeps import check_parts, from_sweep_agent
 
     failures: list[tuple[str, int]] = []
@@ -78,6 +79,9 @@ def run(command: str) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and prints nothing itself
     sys.argv[1:] = quote_paths(from_sweep_agent(sys.argv[1:]))
     with _reporting(command, failures):
+        if {"-h", "--help"} & set(sys.argv):
+            print(help_text(CONF, command, sys.argv[1:]))
+            return
         check_parts(sys.argv[1:])
         hydra.main(str(CONF), command, version_base="1.3")(job)()
     if failures:
