@@ -34,7 +34,7 @@ demo: demo/run/model.nodescout
 	@echo "These figures are on synthetic slides. Open demo/results/demo_201/report.html"
 
 # DATA is the folder of reference data. This target fills it from GitHub.
-NEED_DATA = $(or $(DATA),$(error Pass DATA= the folder of reference data. See docs/reference-data.md))
+NEED_DATA = $(or $(DATA),$(error Pass DATA= the folder of reference data. See docs/architecture.md))
 
 reference-data: $(INSTALLED)
 	$(BIN)/python -m recipes.reference_data $(NEED_DATA)

@@ -1,4 +1,13 @@
-"""Trains the 20x+40x DMC that the speed benchmark times, on small composites of training tiles."""
+"""Trains the 20x+40x DMC that the speed benchmark times, on small composites of training tiles.
+
+The pixel F1 and AUC of this DMC, and of two others:
+
+- Composite, trained here on 16 slides for 8 epochs of 1,000 pairs: 0.787 and 0.986, with `sampler=adaptive`
+  on the composite of tumor_011. That is made of validation tiles.
+- Real, trained on BCSS regions 1008 and 1015 for 4 epochs of 600 pairs, with points every 24 um: 0.728 and
+  0.792 on region 1019, which is primary breast tumour.
+- Synthetic, by `make demo`: 0.974 and 0.9996 on its test slides.
+"""
 
 import shutil
 import subprocess

@@ -12,7 +12,7 @@ from pathlib import Path
 
 def parser_for(description: str | None, work_help: str | None = None) -> argparse.ArgumentParser:
     """A parser for the data and work folders, made absolute because commands run elsewhere."""
-    parser = argparse.ArgumentParser(description=description)
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     for name, about in ("data", "the reference data"), ("work", work_help):
         parser.add_argument(name, type=lambda text: Path(text).resolve(), help=about)
     return parser

@@ -4,6 +4,17 @@ python -m benchmarks.containers DATA WORK [--only NAME ...]
 
 The slide is 25 x 16 mm at 0.5 mpp, with levels four times apart. Its 63 mm2 of tissue repeat one real square,
 so each codec has few tiles to encode. A file is deleted once it has been timed.
+
+In one run on two AVX2 cores, tiled JPEG takes 4.7 s, and the others this many times as long. The formats that
+OpenSlide reads are unmeasured.
+
+    Container                                          In all      Without its codec's time
+    JPEG in OME-TIFF with SubIFDs, DICOM or Leica SCN  0.9 to 1.0
+    JPEG in strips                                     1.3
+    JPEG with no pyramid                               1.8
+    JPEG 2000, JPEG XL, WebP, or planar Deflate        1.4 to 1.9  0.8 to 1.0
+    LZW in strips                                      2.1         1.5
+    OME-Zarr with Zstandard                            1.0         0.9
 """
 
 import argparse
@@ -176,7 +187,7 @@ def timed(detector: Detector, path: Path) -> tuple[float, float, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--only", nargs="+", default=[""], help="words of the containers' names")

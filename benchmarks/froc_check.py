@@ -3,6 +3,15 @@
     python benchmarks/froc_check.py DATA
 
 DATA/camelyon16 holds annotations.zip, evaluation_masks.zip and reference.csv. Needs MONAI.
+
+It takes the real outlines of tumor_001 to tumor_110, with 50 seeded random points a slide, so it checks the
+arithmetic and no model.
+
+- FROC against MONAI 1.6.2, on the same masks and detections: Equal: 0.409953240 from both.
+- Lesion masks against a third party's copy of the evaluation masks: Median IoU 0.972. The lowest is tumor_024
+  at 0.39, and the next 0.88.
+- Regions: 898, of which 499 are not ITC. Those masks have 902 and 498.
+- Grade by the longest deposit, with foci within 200 um joined, against `reference.csv`: 99 of 110 match.
 """
 
 import argparse

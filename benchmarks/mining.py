@@ -1,6 +1,17 @@
 """One round of mining on synthetic slides with a rare benign look-alike, scored on unmined slides.
 
 The control trains on for just as long, without the mined examples.
+
+    python benchmarks/mining.py WORK
+
+One round on 12 slides gave 53 hard examples. These are the grid points that are false alarms on 8 other
+slides, at the threshold that finds each share of the tumour's points. It is one seed, and the counts are
+small.
+
+    Model                                           80%  90%  95%
+    Before mining                                   2    12   24
+    Trained on as long, without the mined examples  1    3    8
+    Trained on with them                            0    0    0
 """
 
 import argparse
@@ -41,7 +52,7 @@ def false_alarms(run: Path, slides: list[Path]) -> list[int]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path, help="an empty folder")
     work = parser.parse_args().work
     work.mkdir(parents=True, exist_ok=True)

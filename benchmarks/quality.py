@@ -5,6 +5,32 @@
 Each lesion is degraded together with its whole slide, and alone under a patch. At every step it must be
 found, or the slide must get no grade. The exit status is 1 if any is called negative: then try stricter
 limits with --min-focus and --min-contrast, and put those that pass in `QualityChecks` and in conf/.
+
+Six real lesions of 0.3 mm get four kinds of blur, fading of either dye or both, and seven pens. With the
+starter, 9 of the 1,620 cases are negative. All are one lesion, which is barely called as it is, under violet,
+pink or orange ink that is too thin to be told from a stain. The rules were tuned on these lesions.
+
+    Fault                          Unread from  The starter first loses a lesion at
+    Gaussian blur, SD              1.5 to 2 um  6 um; the barely called one once at 1.5 um
+    Motion blur, length            6 to 11 um   15 um
+    Fading, share of the dye left  10 to 15%    5%
+    Violet ink, layers             0.5 to 0.75  0.3
+
+Blur has the widest margin, for models that look closer or learnt from sharp tiles alone. On six real H&E
+slides with 906 mm2 of tissue, also used in tuning, 0.17 mm2 is unread and no grade is withheld. The checks
+add 4 to 6% to detection's CPU time on slides of 10 to 60 mm2, and about 15 ms to a small image.
+
+Where the checks fall short:
+
+- Ink, blur and fading under about 0.15 mm across may go unreported.
+- A patch that has faded to under 5% looks like a hole with scum on the glass. Pale, sparse tumour that has
+  lost only its haematoxylin looks like stroma.
+- A scan coarser than 3 mpp is out of focus all over, unless `quality.min_focus=0`.
+- A stain with the colours of H&E, such as PAS, passes.
+- A wrong resolution may pass where there are few lymphocytes, or be reported as blur.
+- Where a dark edge has lifted out of focus, its outer 0.15 mm is taken for its shadow on the glass.
+- All faults were simulated on real tissue. No real pen marks or faded slides were at hand, and only one real
+  immunostain.
 """
 
 import argparse

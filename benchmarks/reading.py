@@ -4,6 +4,19 @@ python -m benchmarks.reading DATA WORK
 
 The slides are real regions at 40x, joined and written as scanners write: with levels four times apart.
 Times are the processor's, for each of the scout's tiles.
+
+In one run on two AVX2 cores, with an earlier starter's log-odds. The filters were chosen on five of the seven
+regions. Sharpness is the mean Laplacian, against the reference's.
+
+    Slide                   Times faster  Sharpness  Mean difference  Shift of the top 5%
+    JPEG, 0.25 mpp          9.5           0.90       0.59             +0.67
+    The same, uncompressed  16            0.92       0.25             +0.02
+    JPEG, 0.5 mpp           1.2           1.00       0.09             -0.11
+    JPEG, 0.7 mpp           1.6           1.01       0.09             -0.02
+    JPEG 2000, 0.25 mpp     3.8           0.91       0.27             +0.01
+    JPEG 2000, 0.5 mpp      1.8           1.01       0.09             0.00
+
+The first row's shift comes from the compression of the file's own smaller level, as the second row shows.
 """
 
 import argparse
@@ -85,7 +98,7 @@ def compared(engine: Engine, path: Path, mpp: float) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     options = parser.parse_args()

@@ -1,4 +1,17 @@
-"""How long a reviewer waits in the review app, in Chromium against the real command."""
+"""How long a reviewer waits in the review app, in Chromium against the real command.
+
+    python benchmarks/review.py venous-invasion.tif WORK
+
+The server and Chromium, with no GPU, share two AVX2 cores. The slide is real, with 318 mm2 of tissue and 173
+lesions, and the cohort is copies of its result.
+
+    Wait                                                     Median  Longest
+    First view of the slide, until it is sharp               0.52 s  0.53 s
+    A new field at 5x, 10x or 20x, until it is sharp         0.13 s  0.25 s
+    A verdict, until it is stored and the grade follows      0.26 s  0.49 s
+    A worklist of 2,000 slides, once the server has started  0.38 s  0.42 s
+    Starting the server on those                             3.7 s   3.7 s
+"""
 
 import argparse
 import json
@@ -124,7 +137,7 @@ def report(what: str, seconds: list[float]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("slide", type=Path, help="a large slide with lesions, such as venous-invasion.tif")
     parser.add_argument("work", type=Path)
     arguments = parser.parse_args()

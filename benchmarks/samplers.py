@@ -1,4 +1,27 @@
-"""Compares the samplers on real outlines, set in simulated tissue and scored by a simulated classifier."""
+"""Compares the samplers on real outlines, set in simulated tissue and scored by a simulated classifier.
+
+    python benchmarks/samplers.py OUTLINES
+
+The outlines of tumor_001 to tumor_110, with 499 lesions, are each set in 150 mm2 of tissue. The simulated DMC
+follows the model's label rule, with seeded noise, correlated over 100 um, that gives patch AUC 0.99. The
+simulated scout has noise of its own, tile AUC 0.957, and a threshold set on patches. The scout sampler's
+settings were chosen on other noise, over three quarters of these outlines.
+
+    Sampler                       Pairs   Found  At 1 FP  FROC (95%)              Pixel F1  Pixel AUC
+    scout                         2,280   97.8%  92.2%    0.925 (0.892 to 0.951)  0.607     0.977
+    The scout alone               0       96.2%  60.5%    0.639 (0.588 to 0.688)  0.401     0.957
+    auto, with no scout           16,444  92.4%  79.0%    0.801 (0.751 to 0.845)  0.395     0.940
+    adaptive                      10,576  86.4%  75.4%    0.764 (0.706 to 0.821)  0.427     0.913
+    HASHI, with as many points    10,633  83.2%  71.9%    0.724 (0.666 to 0.777)  0.411     0.908
+    The grid, with about as many  11,610  92.8%  77.6%    0.790 (0.736 to 0.838)  0.391     0.933
+    HASHI, 20 rounds              8,000   80.6%  68.7%    0.692 (0.634 to 0.747)  0.414     0.903
+    HASHI, 30 rounds              12,000  84.4%  72.9%    0.737 (0.682 to 0.788)  0.409     0.912
+    HASHI, 40 rounds              16,000  85.6%  74.3%    0.750 (0.696 to 0.802)  0.403     0.919
+    The grid, at 124 um           10,228  90.8%  75.4%    0.770 (0.714 to 0.823)  0.390     0.931
+
+The paper's ordering holds in part. `adaptive` has a higher pixel F1 and FROC than every HASHI run, though the
+intervals overlap. HASHI passes its pixel AUC at 40 rounds, and a plain grid finds more lesions.
+"""
 
 import argparse
 import zlib
@@ -78,7 +101,7 @@ def measure(options: argparse.Namespace, annotation: Path) -> tuple[dict[str, Ou
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("outlines", type=Path, help="a folder of ASAP XML, drawn at 40x")
     parser.add_argument("--tissue-mm2", type=float, default=150)
     parser.add_argument("--auc", type=float, default=0.99, help="the simulated classifier's, on patches")

@@ -1,4 +1,29 @@
-"""Seconds and peak memory of each interface, as whole processes, on small, large and unusual inputs."""
+"""Seconds and peak memory of each interface, as whole processes, on small, large and unusual inputs.
+
+    python benchmarks/scaling.py DATA WORK
+
+One run of each with release 0.1, on two cores with AVX-512. The slides are composites, and the regions real.
+
+    Input                              Seconds  Memory   Tissue  Scouting  Heatmap  Lesions  Writing
+    The yardstick slide                3.5      0.90 GB  0.22    2.22      0.13     0.13     0.23
+    The same, from Python              3.3      0.85 GB  0.14    2.34      0.07     0.11     0.25
+    The same, at 0.5 mpp               3.4      0.94 GB  0.25    2.18      0.07     0.13     0.24
+    Ten times its tissue, at 0.5 mpp   25.1     1.31 GB  0.89    20.39     0.57     1.92     0.72
+    Philips container, a third tumour  3.7      0.86 GB  0.22    2.22      0.07     0.30     0.24
+    Half tumour                        3.7      0.95 GB  0.22    2.11      0.07     0.40     0.27
+    A region of 2,048 px, from Python  0.5      0.19 GB  0.01    0.13      0.00     0.00     0.07
+    10 regions of 512 px, staged       1.1      0.21 GB  0.02    0.06      0.00     0.02     0.25
+    500 of them                        17.9     0.22 GB  1.07    2.67      0.12     0.85     10.58
+
+    Seconds                                                      31 mm2  152 mm2, half tumour
+    Mining with the scout                                        1.6     4.0
+    The DMC, with sampler=adaptive                               12.7    33.0
+    Fitting the paper's slide filter to those scores, 10 epochs  10.6    77.7
+    Detection from those scores, with that filter                2.4     5.1
+
+Kappa takes 0.8 s for a hundred patients. The grade ensemble's features take under 0.1 s a slide, and 0.7 s at
+ten times the tissue.
+"""
 
 import shutil
 import sys

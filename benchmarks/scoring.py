@@ -1,4 +1,16 @@
-"""Points scored a second, with and without reading: NodeScout's engines and a plain loop, in turn."""
+"""Points scored a second, with and without reading: NodeScout's engines and a plain loop, in turn.
+
+    python benchmarks/scoring.py SLIDE WEIGHTS --plain-points 96
+
+The median of three runs with the DMC on 2,000 random points of the composite of tumor_011, on two cores with
+AVX-512 and VNNI. The paper's GTX 1080 scored 286 pairs a second.
+
+    Way                                             Pairs a second  Ratio
+    OpenSlide reads, torch eager in fp32, batch 32  27
+    Reading, and OpenVINO in fp32                   148             5.4x
+    Reading, and OpenVINO in int8                   303             11x
+    int8 alone, from pixels in memory               496             18x
+"""
 
 import argparse
 import statistics
@@ -59,7 +71,7 @@ def in_memory(pixels: Pixels, model: nodescout.Model) -> tuple[str, Callable[[Po
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("slide", type=Path)
     parser.add_argument("weights", type=Path)
     parser.add_argument("--points", type=int, default=2000, help="random ones on tissue, as in one round")

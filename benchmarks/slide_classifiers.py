@@ -1,6 +1,20 @@
 """The four slide classifiers on features of another team's CAMELYON16 heatmaps.
 
 Everything is fitted and tuned on the training slides. The S3VM also sees the test slides' features.
+
+    python benchmarks/slide_classifiers.py DATA
+
+The 30 features are the FDA DIDSR team's, of 266 training slides (109 with tumour) and 129 test slides (49).
+So this compares the classifiers, and is no CAMELYON16 result.
+
+    Classifier    Test AUC  95% interval    Accuracy at 0.5
+    s3vm          0.971     0.929 to 0.998  0.961
+    svm           0.966     0.919 to 0.998  0.946
+    bayes         0.955     0.916 to 0.984  0.868
+    forest        0.981     0.957 to 0.998  0.938
+
+The intervals, from a bootstrap over slides, overlap too much to rank the four. The paper reports 0.992 for
+the S3VM on its own heatmaps.
 """
 
 import argparse
@@ -28,7 +42,7 @@ def read_split(folder: Path, *parts: str) -> tuple[Array, Array]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds camelyon16/heatmap_features_*.csv")
     folder = parser.parse_args().data / "camelyon16"
     features, labels = read_split(folder, "normal", "tumor")

@@ -1,4 +1,27 @@
-"""The effect of the slide filter and of the second opinion, on composites that nothing was fitted on."""
+"""The effect of the slide filter and of the second opinion, on composites that nothing was fitted on.
+
+    python benchmarks/slide_filter.py DATA WORK
+
+Each stage is fitted to composite_dmc.py's DMC on seven slides of about 8 mm2, and scored on six others. All
+are made of validation tiles. `sampler=adaptive` takes 400 points a round, to suit their size. The scout was
+an earlier starter.
+
+                                    Pixel F1  Pixel AUC  FROC
+    sampler=adaptive                0.454     0.956      0.733
+    With the slide filter           0.494     0.958      0.817
+    A scout alone                   0.461     0.965      0.450
+    With the fitted second opinion  0.531     0.969      0.500
+    With the plain mean             0.541     0.968      0.517
+
+Six slides are few, and neither stage is measured on real slides. The filter raised F1 on four, and lowered it
+on two with under 0.1 mm2 of tumour. Composites flatter it, since their tiles err independently. The paper's
+filter gained about 2 points: it cannot single out a point's own score, learns mostly from the largest
+tumours, and is averaged with an uncalibrated probability.
+
+The second opinion raised F1 on all six. The plain mean does harm where the two models' scales differ. This
+DMC's best threshold is 0.11, so it cuts holes in a large tumour: on one fitting slide, F1 falls from 0.61 to
+0.51, where the fitted rule, with a weight of 0.25, gives 0.57.
+"""
 
 from pathlib import Path
 

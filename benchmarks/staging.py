@@ -1,4 +1,37 @@
-"""Staging on other teams' CAMELYON17 heatmaps and features: the pN rule, three graders, and clusters."""
+"""Staging on other teams' CAMELYON17 heatmaps and features: the pN rule, three graders, and clusters.
+
+    python benchmarks/staging.py DATA
+
+They are of CAMELYON17's training patients, so none of this is a CAMELYON17 result. The pN rule gives all 100
+stages in stages.csv from their slides' grades.
+
+The graders' kappa is from 5-fold cross-validation by patient, with its 95% interval. The single XGBoost has
+the members' settings and all of a fold's training patients. The cut-offs apply to the largest region's size,
+and maximise slide accuracy within each fold.
+
+    Grader                                     50 patients, 30 features  100 patients, 5 blob sizes
+    Ensemble                                   0.711 (0.539 to 0.838)    0.831 (0.738 to 0.904)
+    One XGBoost                                0.639 (0.454 to 0.783)    0.814 (0.714 to 0.888)
+    Size cut-offs                              0.412 (0.198 to 0.608)    0.825 (0.742 to 0.894)
+    Kappa that the members were selected on    0.777                     0.874
+
+No member reached the paper's 0.94. The ensemble leads on both tables, but the intervals overlap.
+
+The clusters are of four real heatmaps at the paper's threshold of 0.65, and of their truth masks, taken to be
+at 7.776 um a pixel. Lengths are in mm, and the cluster grade is that of the longest axis.
+
+    Slide               Reference  Map      Clusters  Largest three     Cluster grade  By size
+    patient_017_node_4  micro      truth    5         0.42, 0.39, 0.22  micro          micro (0.46)
+                                   heatmap  38        0.78, 0.41, 0.40  micro          macro (2.20)
+    patient_046_node_4  micro      truth    4         1.80, 0.46, 0.26  micro          micro (1.78)
+                                   heatmap  8         1.66, 0.81, 0.53  micro          micro (1.25)
+    patient_051_node_2  macro      truth    4         5.78, 4.68, 2.06  macro          macro (5.60)
+                                   heatmap  10        5.79, 4.70, 2.04  macro          macro (5.71)
+    patient_089_node_3  micro      truth    1         0.27              micro          micro (0.24)
+                                   heatmap  10        0.59, 0.56, 0.44  micro          micro (0.64)
+
+Grading by size overcalls the first heatmap, where scattered false alarms join into one long deposit.
+"""
 
 import argparse
 import csv
@@ -122,7 +155,7 @@ def compare_heatmaps(folder: Path, truth: StagesTable) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds camelyon17/")
     parser.add_argument("--tries", type=int, default=EnsembleSettings.tries, help="for each fold's ensemble")
     arguments = parser.parse_args()

@@ -3,6 +3,20 @@
 Run it from the checkout, as `python -m benchmarks.teaching`. Each benign part is cut in two. The first half
 gets a simulated review, which rejects every lesion and signs off. train.py then learns from it with its
 defaults, and the other half is measured. Choose anything on `--use tune` alone.
+
+The starter calls few false lesions there, so peaks are also counted at the lower threshold that gives it 20.
+Sensitivity is on 180 grafts of 60 to 200 um, in a benign node and in the other half. The settings were chosen
+with an earlier starter, on the tuning parts and after one look at this spleen.
+
+    Before -> after                False peaks  In a node      In the other half  Test tile AUC
+    Spleen, 2 lesions rejected     2 -> 0       62.8 -> 56.7%  53.3 -> 45.6%      0.9561 -> 0.9529
+    At the lower threshold         20 -> 3      87.2 -> 82.8%  74.4 -> 71.1%
+    Fat necrosis, none to reject   1 -> 0       62.8 -> 64.4%  55.6 -> 55.6%      0.9561 -> 0.9522
+    At the lower threshold         20 -> 13     87.8 -> 87.8%  78.9 -> 80.0%
+    Two epochs on the demo slides                                                 0.9561 -> 0.9569
+
+Teaching on the spleen takes 31 s on two AVX2 cores. The taught model detects about 15% more slowly, for its
+layers in fp32.
 """
 
 import argparse
@@ -164,7 +178,7 @@ class Measurement:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, nargs="+", help="the reference data, in one or more folders")
     parser.add_argument("work", type=Path)
     parser.add_argument("--use", choices=(TUNE, REPORT), default=REPORT)

@@ -4,7 +4,42 @@
     python -m recipes.reference_data extra --only starter
 
 It downloads each repository once, at a fixed commit, and takes only data from it. Files that are already
-in the folder are kept, and checked. docs/reference-data.md describes the files and their licences.
+in the folder are kept, and checked.
+
+It fetches about 2 GB and writes about 1 GB. Stitching the largest slide takes over 3 GB of memory.
+`reference_files/` names each file's repository and commit.
+
+- `pcam/{train,valid,test}.zip`: 19,171, 2,907 and 1,473 PatchCamelyon tiles from the official splits: 96 px
+  at 0.972 mpp, in `normal/` and `tumor/`.
+- `pcam/more_train.csv`, `.zip`: 11,580 more tiles, from Kaggle's edition. Their slides are unknown.
+- `atlas/`: Four real slides from the Pathology Atlas, at 0.7 to 1 mpp: lymph nodes with adenocarcinoma
+  (`venous-invasion`), fat necrosis, spleen, and breast cores with lobular carcinoma. They have no outlines,
+  and the first two's mpp is an estimate.
+- `patches_40x.zip`: 708 normal and 88 tumour CAMELYON16 patches of 256 px. They may come from test slides.
+- `regions_10x/`: 32 CAMELYON regions of 512 px, with coarse masks.
+- `regions_40x/`: Regions from four CAMELYON17 centres, a node's edge, and three BCSS regions with masks.
+- `camelyon16/`: Outlines and lesion masks of tumor_001 to tumor_110, labels, slide sizes, and another team's
+  heatmap features.
+- `camelyon17/`: Slide grades and patient stages, other teams' heatmap features, and four heatmaps.
+- `slide_formats/`, `annotation_formats/`: Other projects' test files.
+
+What is not rebuilt exactly:
+
+- `nodes/`: Cannot be rebuilt. These three lymph-node slides are from the Pathology Atlas, but their
+  repositories are not recorded. Figures measured on them cannot be repeated from public sources.
+- `camelyon16/tumor_001_level5.tif`: Not rebuilt. It is level 5 of CAMELYON16's `tumor_001.tif`.
+- `lab_files/`: Cannot be rebuilt. They were made for this project, and are not published.
+- `pcam/more_train.csv`, `.zip`: Exact with `--tile-list`. Without it, the recipe takes every labelled tile
+  that repeats none in the three splits: up to 12,437, among which are 11,549 of the original 11,580.
+- `atlas/`, the regions that are re-encoded, and their masks: Exact with OpenCV 5.1, tifffile 2026.3.3 and
+  imagecodecs 2026.3.6. Other versions may give other bytes, which the recipe reports as approximate.
+
+The recipe has been checked on local clones of the sources, for every file but three of the atlas slides.
+Fetching has run only against a local repository, and the choice of tiles without --tile-list only with a
+stand-in for Kaggle's labels.
+
+The README gives the data's credits and licences. The recipe reads third parties' copies. Heatmaps, features
+and test files are under their own repositories' terms.
 """
 
 import argparse

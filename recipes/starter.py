@@ -5,6 +5,17 @@ camelyonpatch_level_2_split_{train,valid}_{x,y}.h5 files, gunzipped. The test sp
 Without --data there are no slides, so only the first round runs, and its model stays in WORK.
 With them, the last round's scout is polished in memory. --distil trains from a teacher in place of all that:
 it needs a GPU, and downloads DINOv2. Rounds that are finished in WORK are skipped, and a stopped one goes on.
+
+    python recipes/starter.py DATA/pcam WORK --data DATA
+
+That is a round on tiles, five with slides and grafts, and then 670,000 examples in memory, with four searches
+for false alarms: about three hours on two cores. It replaces the packaged starter unless you pass --to. The
+shipped weights came from these steps run one by one, with no sharpness or mirror augmentation before round 3,
+and the vessels and cautery only in the last, so a rerun will differ a little. None come from --distil, which
+has only been rehearsed on a CPU.
+
+They were chosen on the tuning parts in real_slides.py, grafts into one of those, PatchCamelyon's validation
+split and a composite of it, the regions at 10x, centres 0 and 1, and the small focus.
 """
 
 import argparse

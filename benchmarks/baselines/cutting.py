@@ -3,6 +3,9 @@
     python cutting.py POINTS.json OUT
 
 The points of each slide are given, so it finds no tissue and works out no labels.
+
+Both sides write JPEG at quality 95 with full-resolution colour, and the codec bounds both. Coarser patches
+would make training see other pixels than detection does, and decoding part of a tile would miss damage to it.
 """
 
 import io

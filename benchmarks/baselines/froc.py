@@ -1,6 +1,9 @@
 """FROC from whole-frame masks at 1/32 scale and MONAI's functions.
 
 python froc.py ANNOTATIONS PREDICTIONS SLIDE_SIZES.csv
+
+OpenCV fills these masks, and also takes the cells that an outline only touches. So on points crowded at the
+outlines it scores 0.455, where NodeScout scores 0.424. On the same masks the two are equal.
 """
 
 import sys

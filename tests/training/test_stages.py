@@ -197,7 +197,7 @@ def test_mining_takes_only_exhaustive_training_slides_and_training_picks_it_up(t
 
 
 def test_a_small_cohort_goes_from_slides_to_kappa(tmp_path):
-    """The sequence in docs/staging.md, with fewer and smaller slides and a smaller network."""
+    """The CAMELYON17 paper's steps, with few small slides and a small network."""
     cohort = tmp_path / "cohort"
     data = (
         *("data=demo_cohort", f"data.root={cohort}", f"cache={tmp_path / 'cache'}", "wandb.mode=disabled"),

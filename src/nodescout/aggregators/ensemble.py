@@ -1,4 +1,16 @@
-"""The CAMELYON17 paper's slide grader: XGBoost models fitted on small sets of patients, which then vote."""
+"""The CAMELYON17 paper's slide grader: XGBoost models fitted on small sets of patients, which then vote.
+
+1. `clusters.py` gives twelve features: the major axis and the mean, maximum and minimum probability of the
+   three largest clusters.
+2. XGBoost is fitted on a random share of the patients, and scored by kappa on the stages of the rest. This
+   repeats until enough members pass.
+3. The members vote. A tie goes to the worse grade.
+
+The paper gives no DBSCAN or XGBoost settings. Our trees are few and shallow, with no minimum leaf weight, so
+that ten patients are enough to learn from. The search is bounded, and keeps the best members when too few
+pass. A slide keeps its grade by size if the ensemble was fitted on no slide of that grade. Slides with
+incomplete outlines are fitted on only if their `grade` is listed.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,12 @@
-"""The Lagrangian semi-supervised SVM of Bagattini, Cappanera and Schoen."""
+"""The Lagrangian semi-supervised SVM of Bagattini, Cappanera and Schoen.
+
+It fits an SVM, gives the unlabelled slides the labels of least hinge loss, and fits again, while their weight
+rises. A Lagrange multiplier holds the share of tumour among them. The weight schedule is ours, and the
+results have not been compared with the authors' code.
+
+It is a local search. From a very poor first SVM, or with a wrong share, it can end up worse than the plain
+SVM.
+"""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""Fitting the DMC paper's four slide classifiers. scikit-learn is imported only when one is fitted."""
+"""Fitting the DMC paper's four slide classifiers. scikit-learn is imported only when one is fitted.
+
+The paper gives no scaling or hyper-parameters, so these are ours. Each classifier needs both tumour and
+normal slides, and works with two of each.
+"""
 
 from dataclasses import dataclass
 from itertools import product

@@ -1,4 +1,25 @@
-"""Which of a file's images an annotation was drawn on: as `origins.csv` says, or the only one it fits."""
+"""Which of a file's images an annotation was drawn on: as `origins.csv` says, or the only one it fits.
+
+A viewer counts pixels from the corner of the image that it shows, and its files do not say which that was.
+These slides have several:
+
+- Leica and MIRAX: QuPath shows `bounds`, the scanned area, unless told to show the uncropped `frame`. With
+  Bio-Formats, each Leica region is a scene.
+- ARGOS, or a plain TIFF that omits tiles at its top or left: `frame` up to QuPath 0.7, and `bounds` in 0.8's
+  development builds.
+- Files with several scenes: `scene1`, `scene2` and so on, or `frame` for a CZI that OpenSlide opened.
+
+GeoJSON is placed on the one image where it lies within the scanned area, and a mask on the one whose shape it
+has. ASAP never crops. NodeScout's own outlines state their origin, which QuPath keeps from 0.5 on. Where that
+leaves a choice, and for HALO on a cropped slide, an `origins.csv` beside the files decides:
+
+    annotation,origin
+    case_7.geojson,frame
+    *,bounds
+
+A name may lack its ending, and `*` stands for every other file. With one scene named, the others count as
+normal, so set the slide's `exhaustive` to `no` if they were not examined.
+"""
 
 import re
 from collections.abc import Sequence

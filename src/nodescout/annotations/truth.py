@@ -1,4 +1,15 @@
-"""A slide's annotated tumour, from any supported file."""
+"""A slide's annotated tumour, from any supported file.
+
+The shapes that each format gives, and then what names their class:
+
+- ASAP `.xml`: Polygon, spline, rectangle, dot, point set. The group.
+- QuPath `.geojson` or `.json`, also as `.gz` or `.zip`: Polygons with holes, points, lines. The class or,
+  with none, the object's name.
+- ImageScope `.xml`: Pen, rectangle, ellipse, arrow, counter. Negative regions are cut out. The region's text
+  if that has a meaning, else the layer's name (`Layer 1` if unnamed).
+- HALO `.annotations` or `.xml`: Polygon, rectangle, ellipse, pin, open line. A negative region is a hole in
+  its layer. The layer's name. A file's only layer is tumour if it is still called `Layer N`.
+"""
 
 import hashlib
 import re

@@ -1,4 +1,15 @@
-"""Reads configs that an earlier release wrote, or that a user wrote for one."""
+"""Reads configs that an earlier release wrote, or that a user wrote for one.
+
+If you change:
+
+- The path of a class that `conf/` names: Add it to `MOVED`. Runs and users' own configs name it too.
+- A group's dataclass, with a new field: Give the field a default that keeps the old behaviour: a resumed run
+  lacks it.
+- The name or fields of a sampler, a tissue finder, `PointRule` or `Cutting`: Stored stages and shard caches
+  are keyed by them, and will no longer match.
+
+Every stored file carries a `format`. An older one is read, and a newer one is refused.
+"""
 
 from pathlib import Path
 from typing import Any

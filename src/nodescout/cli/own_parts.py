@@ -1,4 +1,24 @@
-"""Builds the groups in which a `_target_` may name a user's own class, in place of one of ours."""
+"""Builds the groups in which a `_target_` may name a user's own class, in place of one of ours.
+
+What each group's `_target_` may rely on, beyond docs/extending.md:
+
+- model: images are (batch, 3, size, size). NodeScout keeps `mpps`, `size_px`, `mean`, `std`,
+  `min_tumor_share`, `score_offset`, `false_alarm_rate` and `threshold` for itself. A checkpoint has no graph,
+  so exporting one needs the same `--config-dir` and `model=`.
+- loss: it serves each head, and a module's own parameters are trained too.
+- optimizer: it is made from the weights. Its rate falls to a tenth half-way, unless there is a schedule. Set
+  `trainer.max_epochs`.
+- schedule: it is made from the optimiser, and advances after each epoch. One that takes `total_steps` is
+  given it, and advances after each step.
+- callbacks: they can monitor `valid/auc`, `valid/f1` and `train/loss`.
+- augment: images are RGB bytes, and it returns as many. For a scout, a 2-D mask may follow: move it alike,
+  and do not recolour it.
+- sampler: it has a `name`. `inputs` is a `SamplerInput`, and `score(points)` gives log-odds. Take each point
+  from `inputs.grid.centres`, on tissue, once.
+
+Editing the class of a sampler or an augmentation makes its cached results lapse. Editing a function that it
+calls does not.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""`nodescout train`: trains a patch model, or fits a later stage to one."""
+"""`nodescout train`: trains a patch model, or fits a later stage to one.
+
+A run's folder holds:
+
+- `model.nodescout`, the exported model;
+- `last.ckpt`, the last finished epoch. `weights=` takes it too, in fp32, and calibrated only once the run has
+  finished;
+- `start.nodescout`, the starting weights of a fine-tuning, for `resume=`;
+- `config.yaml`, and `manifest.json` with the counts of samples by slide and kind;
+- `metrics.json` with the last epoch's figures, and `logs/` with every epoch's.
+"""
 
 import json
 import logging

@@ -1,4 +1,9 @@
-"""Tables that say which slides hold tumour, and perhaps of which grade."""
+"""Tables that say which slides hold tumour, and perhaps of which grade.
+
+The columns are `slide` (or `image`), `label` (or `type`), and optionally `grade` (or `class`). A label is
+tumor or normal, positive or negative, 1 or 0, or a grade. Names match in any letter case, with or without
+their ending. Slides of one name are given with their folders, as in `P1/HE.svs`.
+"""
 
 import logging
 from dataclasses import dataclass

@@ -1,4 +1,15 @@
-"""The CSV that lists slides, for training and for detection."""
+"""The CSV that lists slides, for training and for detection.
+
+Without a header, the columns are `slide,annotation` for training and `slide` for detection. A file's name may
+lack its ending, unless it is a mask's, and may be in another letter case. Within a patient, `1`, `01` and `LN
+1` are one node. These are refused, by line:
+
+- an unknown heading that resembles a column which the list lacks, such as `Pateint`, `SLN` or `MPP (nm)`;
+- patients that differ only in leading zeros, accents, punctuation or spaces, or for detection in letter case;
+- for detection, a patient's node that only adds to another's name: `1` and `1 (deeper)`;
+- for detection, a slide with no patient, or with no node where the patient's others have one, as merged cells
+  leave them.
+"""
 
 import os
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,10 @@
-"""Remembers which slides were last listed for each patient of an output folder, and which were left out."""
+"""Remembers which slides were last listed for each patient of an output folder, and which were left out.
+
+The latest list that names a patient decides which slides count for them. A result that it no longer names, as
+after a rescan, stays in its folder, and the tables say that it was left out. Other patients stay as they
+were, except that one who loses a slide to another patient is incomplete until listed again. To take a whole
+patient out, delete their result folders.
+"""
 
 import json
 import os

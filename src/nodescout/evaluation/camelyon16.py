@@ -1,4 +1,35 @@
-"""CAMELYON16's evaluation: FROC, slide AUC and pixel metrics of a folder of predictions."""
+"""CAMELYON16's evaluation: FROC, slide AUC and pixel metrics of a folder of predictions.
+
+It opens no slide. Cells less than 37.5 um from tumour are kept, holes are filled, and what is 8-connected is
+one lesion. One whose moment ellipse is under 275 um long is ITC, and hits on it count for nothing. A lesion
+keeps its highest probability, and further hits on it cost nothing. Every other point is a false positive.
+
+A missing or `failed` prediction is an error. A `no_tissue` slide scores 0 and misses all its lesions, and a
+`partial` one is scored as it stands. Another tool's tables give no pixel metrics. With them, masks must be at
+level 0, and QuPath's outlines are taken to count from the frame.
+
+The errata leave out test_049 (withdrawn) and normal_086 (reissued as tumor_111), and count test_114 for the
+slide AUC only. The 20 training slides that are not exhaustively annotated give lesions, but no false
+positives or pixel metrics.
+
+In metrics.json, a figure that cannot be computed is null:
+
+- `froc`, `froc_mode`: Mean sensitivity at 1/4, 1/2, 1, 2, 4 and 8 false positives a slide, and the mode that
+  gave it.
+- `froc_stepped`: The same curve, read at its first point at or above each rate.
+- `slide_auc`: Area under the slides' ROC curve.
+- `pixel_f1`, `pixel_auc`, each with `_sd`: Mean and sample SD over tumour slides. They cover tissue and
+  annotated tumour only, since glass would inflate them. F1 is at 0.5.
+- `points`, `points_sd`: Points scored per slide.
+- `intervals`: 95% percentile intervals from 1,000 draws of the slides.
+- `slides`, `tumor_slides`, `lesions`, `lesions_found`: Counts. `lesions_found` is at any probability.
+- `sensitivity`, `by_size`, `curves`: Sensitivity at each rate; the same by the lesion's major axis; the
+  plotted curves.
+- `seen`: All of the above for slides that the model trained on. The top-level figures leave those out.
+- `left_out`, `notes`: Slides left out of some or all figures, with the reason; slides scored on special
+  terms. Both are logged too.
+- `weights`: The model, as detection recorded it. Null if there were several.
+"""
 
 import logging
 from collections.abc import Mapping, Sequence

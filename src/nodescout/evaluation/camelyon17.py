@@ -1,4 +1,17 @@
-"""CAMELYON17's evaluation: how well predicted pN stages and slide grades agree with the reference."""
+"""CAMELYON17's evaluation: how well predicted pN stages and slide grades agree with the reference.
+
+A reference patient whose prediction is missing or `incomplete` is an error. metrics.json has:
+
+- `kappa`, `intervals.kappa`: Quadratic kappa of the stages, by scikit-learn, and its 95% bootstrap interval
+  over patients. Null when undefined, as when every stage is the same.
+- `patients`, `patient_accuracy`, `patient_confusion`: A matrix has `labels`, and `counts` with a row for each
+  reference value.
+- `slides`, `slide_kappa`, `slide_accuracy`, `slide_confusion`: The same for grades, if both files list
+  slides.
+- `seen`, `seen_patients`: The same figures for patients with a slide that a model saw in training, whom the
+  figures above leave out. This needs the slides' result folders beside the CSV.
+- `left_out`: Predicted patients whom the reference does not list.
+"""
 
 import logging
 import math

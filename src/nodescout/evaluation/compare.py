@@ -1,4 +1,9 @@
-"""Compares the runs in a folder in one table and one plot, with mean and SD over seeds, folds and sites."""
+"""Compares the runs in a folder in one table and one plot, with mean and SD over seeds, folds and sites.
+
+It joins every metrics.json below the folder, and each evaluation goes with the run that trained its model.
+Figures share a column only if they were measured on the same slides or tiles, with the same `patches` and
+`tissue` settings for patch figures. Other data gets a column of its own, as in `valid/auc [B]`.
+"""
 
 import statistics
 from collections import Counter, defaultdict

@@ -1,4 +1,24 @@
-"""Scores results against slide labels alone, which is all that most laboratories have."""
+"""Scores results against slide labels alone, which is all that most laboratories have.
+
+A slide is called when the model's grade is not `negative`. With another tool's tables, its score is its
+highest probability, and it is called above 0.5. slides.csv has the disagreements first, and metrics.json has:
+
+- `sensitivity`, `specificity`, `slide_auc`: Over the graded slides. The AUC is that of `tumor_probability`.
+- `intervals`: 95%: exact (Clopper-Pearson) for the shares, and from 1,000 draws for the AUC, which has no
+  width at an AUC of 1. They take slides as independent, so they are too narrow where patients have many.
+- `tumor`, `normal`, `by_grade`: For each label: `right`, `graded`, `ungraded`, `share`, `interval` and
+  `worst_case`.
+- `worst_case`: Sensitivity and specificity if every slide with no grade is a mistake.
+- `missed`, `false_alarms`, `other_grade`, `ungraded`: The slides that disagree, and those with no grade.
+- `seen`, `seen_slides`, `left_out`: Slides that the model trained on, which are scored apart; results that
+  the reference does not list.
+- `at_sensitivity`: With `sensitivity=`: a `threshold` that reaches it with the fewest false alarms, and the
+  figures above at that threshold.
+
+`at_sensitivity.detection` is the `threshold=` to give detection. It comes from each heatmap's peak, so it is
+null if an ensemble gave the grades, or for release 0.1's negative results. A lower threshold also widens
+lesions, which can raise grades. `at_sensitivity.tumor_probability` is a cut-off on that column.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""Tumour deposits: their outlines, sizes and grades."""
+"""Tumour deposits: their outlines, sizes and grades.
+
+A weak speck is a focus smaller than a disc of 135 um, whose log-odds are nowhere 2 above the threshold. It
+joins no other focus.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,9 @@
-"""From the probabilities of a slide's scored points to one probability for the slide."""
+"""From the probabilities of a slide's scored points to one probability for the slide.
+
+With no fitted classifier and no point above 0.5, it is just under the highest point's. Otherwise it is
+0.5 + 0.5 e / (e + 4), where e is the logarithm of the summed odds of the points above 0.5. With a scout, the
+points are the heatmap's highest values in each square of 62 um.
+"""
 
 import numpy as np
 

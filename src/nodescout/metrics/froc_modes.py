@@ -1,4 +1,18 @@
-"""The ways to compute FROC: NodeScout's own, and those of the CAMELYON16 organisers' two scripts."""
+"""The ways to compute FROC: NodeScout's own, and those of the CAMELYON16 organisers' two scripts.
+
+                                                   nodescout     script_2016   script_later
+    Cell                                           about 7.8 um  32 px         32 px
+    Mpp, for margin and ITC                        the slide's   0.243         the slide's
+    A point falls in                               its cell      its cell      its rounded cell
+    Sensitivity at a rate                          interpolated  interpolated  the next curve point
+    False positives where outlines are incomplete  left out      counted       counted
+    Detections in out/<mode>/                      none          no header     headed p,x,y
+
+The 2016 script gives only the curve, and like MONAI skips its lowest threshold if no lesion is missed and
+none is ITC. It needs a tumour slide's table and mask to be named `Tumor...`. Both scripts read level 5 of the
+masks, as these modes do: from outlines, border cells can differ. `errata=false` scores test_114 too, as the
+scripts do if they are given it.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,10 @@
-"""Turns another tool's patch classifier into a saved model. No code in its files is run."""
+"""Turns another tool's patch classifier into a saved model. No code in its files is run.
+
+An ONNX graph needs one input of square RGB images, with channels first or last, and one output with a value
+for each class: logits, or a last softmax or sigmoid. On the same pixels, the log-odds are within 0.001 of the
+source's. An imported model runs on the CPU in fp32. It does not know which slides it was trained on, so
+evaluation cannot set those apart.
+"""
 
 import json
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""Imports a model in WSInfer's format: a folder with config.json and the weights."""
+"""Imports a model in WSInfer's format: a folder with config.json and the weights.
+
+The weights are `model.onnx`, or `model.safetensors` of an architecture that timm has, which needs the `train`
+extra. Where WSInfer reads a patch and then resizes it, NodeScout reads the slide at the final size, so the
+pixels differ a little. This is checked on a stand-in with random weights, not on WSInfer's published models.
+"""
 
 import json
 import re

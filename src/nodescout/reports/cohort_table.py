@@ -1,4 +1,10 @@
-"""cohort.csv: one row for each slide, most suspicious first. A new column goes in `COLUMNS`."""
+"""cohort.csv: one row for each slide, most suspicious first. A new column goes in `COLUMNS`.
+
+The order is macro, micro, ITC, no grade, negative; then by probability and by size. An unknown value is
+empty, never 0. Most columns are summary.json's keys. Of the others, `largest_lesion_at_least` says that the
+lesion is cut off, `scan_again` gives the causes of unread tissue that could hide a deposit, and
+`patient_stage` may be `incomplete`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

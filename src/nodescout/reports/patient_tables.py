@@ -1,4 +1,15 @@
-"""patients.csv and submission.csv: each patient's stage, for people and in CAMELYON17's layout."""
+"""patients.csv and submission.csv: each patient's stage, for people and in CAMELYON17's layout.
+
+patients.csv has counts of slides and of nodes by grade, and:
+
+- `stage`, and `at_least`, the stage of what was examined;
+- `problems`, which says why a patient is incomplete;
+- `least_examined`, the lowest `examined_fraction` of their slides. Under 1, the stage may be too low;
+- `left_out`, the results that did not count, with their grades.
+
+submission.csv has a line such as `patient_017.zip,pN1`, then one such as `patient_017_node_4.tif,micro` for
+each slide. CAMELYON17 has no word for `incomplete` or pN3, so with such a patient there is no file.
+"""
 
 import logging
 from collections import defaultdict

@@ -1,4 +1,12 @@
-"""A slide's result in words, the same on every page and picture."""
+"""A slide's result in words, the same on every page and picture.
+
+The headlines that need more than a grade:
+
+- "At least ...": some tissue was not examined, or the largest lesion is cut off. A macrometastasis stands
+  regardless, since no grade is higher.
+- "Negative where examined": the sampler left some tissue out.
+- "No grade: ...", "No tissue found": neither is a negative result.
+"""
 
 import math
 import re

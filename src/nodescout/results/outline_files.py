@@ -1,4 +1,9 @@
-"""A slide's lesions and suspicious places, as outlines that a pathologist can correct in QuPath or ASAP."""
+"""A slide's lesions and suspicious places, as outlines that a pathologist can correct in QuPath or ASAP.
+
+`lesions.geojson` is for the image that QuPath shows by default. Each other origin has a file of its own, such
+as `lesions.frame.geojson`. Beside a file that was edited, a new detection writes `lesions.new.geojson` or
+`lesions.new.xml`.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""What a slide's review amounts to: its events, played over the result that lies beside them."""
+"""What a slide's review amounts to: its events, played over the result that lies beside them.
+
+A lesion counts as the model called it until it is rejected, and the largest deposit gives the grade. After a
+new detection, tumour that was confirmed goes on counting even if no lesion stands for it. A slide with unread
+tissue and no tumour has no grade, unless the reviewer examined that tissue by eye.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

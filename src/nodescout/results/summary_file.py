@@ -1,4 +1,28 @@
-"""The format of summary.json: a record to plain JSON values, and back."""
+"""The format of summary.json: a record to plain JSON values, and back.
+
+Its keys, whose types are in `record.py`:
+
+- `format`: older ones are read too, and a newer one is refused.
+- `status`, `grade`, `tumor_probability`, and the areas: as in docs/results.md. A `failed` slide has an
+  `error`, and a `refusal` if it failed a check of the whole slide.
+- `graded_by`, `grade_by_size`, `probability_by`: what gave the grade and the probability.
+- `unread`: for each `cause`, its `area_mm2` and `could_hide_deposit`.
+- `lesions`: each one's `area_mm2`, `diameter_mm`, `grade`, `near_limit`, `at_least` and `bounds_px`, and its
+  peak's `probability`, `x_px` and `y_px`.
+- `suspicious_places`: `probability`, `x_px`, `y_px`, and the number of the `lesion` that it lies on, from 1,
+  or null.
+- `measured_sensitivity`: on a negative result, the `data` that the model was measured on, `by_size`
+  (`diameter_um`, `called`, `total`) and `false_lesions_per_100mm2`. It is null unless the model is a scout
+  that ran alone, at its own threshold and the resolution that it needs, on the default tissue mask or the
+  user's.
+- `notes`, `note_codes`: sentences, whose wording may change, and each one's `code` and `values`.
+- `points`, `rounds`, `round_limit_reached`, `unchecked_spots`: what the sampler spent, and what it left.
+- `seconds`: by step.
+- `weights`, `scout`, `method`, `stages`, `engine`, `config`, `versions`: what made the result.
+- `slide`, `fingerprint`, `mpp`, `width_px`, `height_px`, `patient`, `seen_in_training`: the slide.
+
+To change the format, raise `FORMAT` in `migrations.py`, and add a step there.
+"""
 
 import json
 from pathlib import Path

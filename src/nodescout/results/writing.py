@@ -1,4 +1,15 @@
-"""Writes a slide's result folder."""
+"""Writes a slide's result folder.
+
+- `heatmap.tif`, `tissue.tif` and `quality.tif` are tiled pyramids of bytes over the whole frame, at about 7.8
+  um a pixel, which OpenSlide opens.
+- `scout.tif` has the scout's log-odds before smoothing, at half that resolution, as float16 with NaN on
+  glass.
+- `samples.csv` has each point's `x`, `y`, `round`, `score`, and `probability` after any slide filter.
+
+A folder that has a summary is whole, since that is moved in last. If a slide that had a result fails, its old
+summary becomes `summary.earlier.json`. A file of the user's that is in the way is renamed, as
+`NAME.kept-1.csv`.
+"""
 
 import shutil
 import time

@@ -1,4 +1,13 @@
-"""The DMC paper's adaptive sampler (its Algorithm 1). Lengths are in cells of the 1.25x grid."""
+"""The DMC paper's adaptive sampler (its Algorithm 1). Lengths are in cells of the 1.25x grid.
+
+Where it departs from the paper, or fills a gap in it:
+
+- It steers on blocks of 4 x 4 cells, with at most one new point a block each round, which is 16 times less
+  map work. Points still fall on cells.
+- Halton points are laid over the tissue row by row, so that none is wasted on glass.
+- Interpolation never bridges glass, since two nodes say nothing about each other.
+- The gradient is Sobel's, as change per cell. The density radius is strict, and 2-means is solved exactly.
+"""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,13 @@
-"""The scout-guided sampler: asks a second model about the suspicious places of a scout's map."""
+"""The scout-guided sampler: asks a second model about the suspicious places of a scout's map.
+
+It spends its budget of points in this order:
+
+1. Evenly spread points, so that the second model can find what the scout passed over.
+2. One for every suspicious spot, then more for as long as the spot stays suspicious.
+3. Uncertain borders.
+
+`training/second_opinion.py` fits how the two models' scores are joined.
+"""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,17 @@
-"""Chooses the back end for a file, and joins its scenes into one frame."""
+"""Chooses the back end for a file, and joins its scenes into one frame.
+
+NodeScout reads these itself, and on the stored levels of a rightly tagged file gives OpenSlide's pixels:
+
+- TIFF: tiles or strips; levels in pages, in SubIFDs, or none; interleaved or planar; 8 or 16 bits; JPEG, JPEG
+  2000, JPEG XL, WebP, PNG, LZW, Deflate, Zstandard or no compression. One compressed strip may have 179
+  megapixels.
+- DICOM: with or without suffixes; full or sparse; JPEG, JPEG 2000 or no compression.
+- OME-Zarr.
+
+Only in those is an empty tile of a small level filled from a finer one. Other scanners' formats go through
+OpenSlide. In all, omitted tiles, transparency and a black background are glass, and label, macro and
+thumbnail images are left out.
+"""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

@@ -1,4 +1,14 @@
-"""Places a file's scenes in one frame of square pixels, and converts between that frame and their own."""
+"""Places a file's scenes in one frame of square pixels, and converts between that frame and their own.
+
+A file with several scenes, or whose pixel sides differ by over 2%, gets a frame of NodeScout's own. Results
+are in that frame, except for these files, which are in the file's own pixels:
+
+- With scenes, `lesions.geojson` and `lesions.xml` for the first, `lesions.scene2.geojson` for the second, and
+  so on.
+- With oblong pixels, the outline files and `detections.csv`.
+
+`viewer_images` in summary.json holds each `Scene`, which converts between the two.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""Tracks the tiles that failed to decode or are missing."""
+"""Tracks the tiles that failed to decode or are missing.
+
+- A corrupt tile makes the tissue under it unread. In the overview's level, its whole area is unread unless a
+  finer level fills it in.
+- An omitted tile or a transparent region is glass, unless the overview shows tissue there.
+"""
 
 import math
 from dataclasses import dataclass, field

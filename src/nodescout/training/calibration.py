@@ -1,6 +1,9 @@
 """Sets a scout's threshold on benign slides, as a number of false lesions per 100 mm2.
 
 A slide has hundreds of thousands of places, so a rate on a few thousand tiles cannot stand in for this.
+
+Such a threshold passes only the heart of a lesion. So its outline also takes in the connected tissue, within
+80 um, that falls short by less than `OUTLINE_MARGIN`.
 """
 
 import logging

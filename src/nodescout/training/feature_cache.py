@@ -1,4 +1,19 @@
-"""A frozen backbone's features, computed once for each shard and kept, so that only the head is trained."""
+"""A frozen backbone's features, computed once for each shard and kept, so that only the head is trained.
+
+They serve every run with the same weights, views and augmentation. To measure a backbone on PatchCamelyon:
+
+    nodescout train model=timm model.backbone=NAME model.frozen=true model.mpps=[0.972] model.size_px=96
+        optimizer=head loss=ce augment=none data=folder data.root=PCAM data.mpp=0.972 out=RUN
+    nodescout evaluate task=patches data=folder data.root=PCAM data.mpp=0.972 weights=RUN
+
+    Backbone                      Test AUC  Detection
+    hf-hub:timm/resnet18.a1_in1k  0.883     12 s
+    hf:facebook/dinov2-small      0.910     31 s
+
+Each is one seed, trained on a random 4,000 tiles, validated on 600, and tested on 1,473. Both run in fp32,
+since int8 lost 0.009 and 0.006 of validation AUC. Detection is the whole command with `sampler=grid`, on a
+real slide of 10 mm2 (1,408 points) and two AVX2 cores. With DINOv2's features cached, a head takes 3 s.
+"""
 
 import hashlib
 from collections.abc import Iterator

@@ -1,4 +1,9 @@
-"""Checks a later stage on slides that it was not fitted on, and says whether it helped."""
+"""Checks a later stage on slides that it was not fitted on, and says whether it helped.
+
+The slide filter is checked on a share of the patients, and the other stages in five folds by patient. A tie
+is no improvement, and nor is a stage that had too few slides to check. Both figures are under `held_out/` in
+metrics.json.
+"""
 
 import logging
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,8 @@
-"""Hard-example mining: a model's worst false alarms on its training slides become new shards."""
+"""Hard-example mining: a model's worst false alarms on its training slides become new shards.
+
+It takes none from validation or test slides, nor from those that are not exhaustively annotated. Rounds add
+up, and any later run with the same data settings draws on them.
+"""
 
 import logging
 from collections.abc import Iterator

@@ -1,4 +1,13 @@
-"""Training on several devices, by Lightning's DDP."""
+"""Training on several devices, by Lightning's DDP.
+
+On several nodes, launch it with `srun` or `torchrun`:
+
+    srun --nodes=2 --ntasks-per-node=4 nodescout train ... trainer.devices=4 trainer.num_nodes=2 out=RUN
+
+As in Lightning, a SLURM job named `bash` or `interactive` is taken for a shell, so name an allocation:
+`salloc --job-name=train`. Every rank takes the same number of steps, however few or uneven the shards, and
+validation counts each sample once.
+"""
 
 import os
 from typing import Any

@@ -1,4 +1,13 @@
-"""Weights & Biases. It gets settings and figures, and never pixels, paths or slide names."""
+"""Weights & Biases. It gets settings and figures, and never pixels, paths or slide names.
+
+Each job is one run, named by the settings that its sweep varies, and a sweep is one group. Evaluation adds
+its figures to the run that trained the model. W&B goes online only for a user who is logged in and has not
+run `wandb offline`. It never prompts, and logs offline if the server does not let it start.
+
+`wandb agent` works with `program: train.py` or `evaluate.py` and W&B's default command. Name the parameters
+as overrides (`optimizer.learning_rate`), and a logged metric (`valid/auc`). Each trial is trained in
+`out/<run id>`. W&B sees all that a sweep's own file holds, paths included.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""Which of a mask's values, colours or channels are tumour: by convention, or by `classes.csv`."""
+"""Which of a mask's values, colours or channels are tumour: by convention, or by `classes.csv`.
+
+What is tumour in a mask that has:
+
+- Grey 0/1, or 0/255: 1 or 255. Refused if 255 runs all around the image's edge.
+- Grey 0/1/2, as in CAMELYON: 2, in a pyramid or where it borders mostly on 1.
+- Two colours, as RGB or a palette: The one that is not the background: black, white, or the palette's first.
+
+Any other mask needs `classes.csv`, which names a class by its value (`1,tumor`), colour (`#c80000,tumor`) or
+channel (`channel 2,ignore`). Once it names a value or a colour, it must name all but the background.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""A CSV of slides and their annotations."""
+"""A CSV of slides and their annotations.
+
+A tumour slide with no annotation gives no patches. A row with neither annotation nor label is a normal slide
+only if other rows have annotations, no row is labelled normal, its name does not start with `tumo`, and no
+outline file of its name lies beside it.
+"""
 
 from dataclasses import dataclass, replace
 from pathlib import Path

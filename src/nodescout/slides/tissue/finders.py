@@ -1,4 +1,16 @@
-"""Tissue masks, from a slide's 1.25x overview."""
+"""Tissue masks, from a slide's 1.25x overview.
+
+On the real overview of CAMELYON16's tumor_001, the paper's mask keeps 67% of the tumour. The default's share
+of the tumour, and its area, with fading simulated by scaling optical density:
+
+    Dye left  Tumour  Tissue   Tumour at faint_stain=12  Tissue
+    all       100%    332 mm2  100%                      190 mm2
+    15%       100%    146 mm2  94%                       74 mm2
+    10%       100%    113 mm2  3%                        27 mm2
+
+The thresholds were chosen on this slide, so it is no independent test. Most of its mask is fat. The very
+palest fat is still left out, and so is a section that has lost its pink and blue altogether.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""Pen marks, and the tissue that they hide. All masks here are of blocks."""
+"""Pen marks, and the tissue that they hide. All masks here are of blocks.
+
+Each inked spot is taken to hold what the nearest clear spot does, so a piece of tissue that lies wholly under
+ink cannot be known. Violet, red and thin ink are found only at 10x, by detection and not by training. The
+rules are checked on simulated strokes and on tumor_001's printed crosses, not on real pen marks.
+"""
 
 import cv2
 import numpy as np
