@@ -17,6 +17,9 @@ MAX_ZOOM, MAX_SHIFT_PX = 0.15, 4  # a log ratio; pixels
 BLUR_SD_PX = 1.0, 3.0
 SHARPNESS = 0.52, 1.0  # from a soft scan to nearly a PatchCamelyon tile
 FADED_TO = 0.25, 0.7  # of the optical density
+FADING_DYES = (1, 1, 1), (1, 0, 0), (0, 1, 0)  # all, haematoxylin alone, or eosin alone
+MAX_SQUASH = 1.8  # length over width
+MAX_INK_DENSITY, MAX_INK_OPACITY = 0.9, 0.45  # thicker ink is for the quality checks to find
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,10 @@ class Augmentation:
     sharpness: float = 0.0  # the share of points that are given a random sharpness, whatever they had
     focus: float = 0.0  # the share of points that are blurred or sharpened
     blur: float = 0.0  # the share of points that are out of focus, by an SD of up to 3 px
-    fade: float = 0.0  # the share of points whose stain has faded, to as little as a quarter
+    fade: float = 0.0  # the share of points in which a dye or both have faded, to as little as a quarter
     jpeg: float = 0.0  # the share of points that are compressed again
+    squash: float = 0.0  # the share of points that are drawn out in one direction, as crushed tissue is
+    ink: float = 0.0  # the share of points that lie under thin ink of any colour
 
     def __post_init__(self) -> None:
         require(
@@ -72,17 +77,10 @@ class Augmentation:
             else:  # the others move by whole pixels, and stay as sharp as they were
                 move, method = np.eye(2, 3), cv2.INTER_NEAREST
             move = move + np.column_stack([np.zeros((2, 2)), shift])
-            images = [
-                cv2.warpAffine(
-                    image,
-                    move,
-                    (size, size),
-                    None,
-                    method if image.ndim == 3 else cv2.INTER_NEAREST,
-                    cv2.BORDER_REFLECT,
-                )
-                for image in images
-            ]
+            images = [_warped(image, move, method) for image in images]
+        if self.squash and rng.random() < self.squash:
+            move = _squashing(len(images[0]), rng)
+            images = [_warped(image, move, cv2.INTER_CUBIC) for image in images]
         return images
 
     def _recoloured(self, images: list[Array], rng: np.random.Generator) -> list[Array]:
@@ -99,8 +97,12 @@ class Augmentation:
             sigma = rng.uniform(*BLUR_SD_PX)
             images = [cv2.GaussianBlur(image, (0, 0), sigma) for image in images]
         if self.fade and rng.random() < self.fade:
-            left = rng.uniform(*FADED_TO) * np.eye(3, 4)
-            images = [_restain(image, left) for image in images]
+            left = np.where(FADING_DYES[rng.integers(len(FADING_DYES))], rng.uniform(*FADED_TO), 1)
+            change = (STAINS * left) @ np.linalg.inv(STAINS) @ np.eye(3, 4)
+            images = [_restain(image, change) for image in images]
+        if self.ink and rng.random() < self.ink:
+            change = _ink_change(rng)
+            images = [cv2.transform(image, change) for image in images]
         if rng.random() < self.jpeg:
             quality = int(rng.integers(40, 91))
             images = [_recompressed(image, quality) for image in images]
@@ -123,6 +125,27 @@ class Augmentation:
         )
         light = (rng.uniform(-0.2, 0.2) + rng.uniform(-0.1, 0.1, 3)) * self.stain
         return np.column_stack([others @ np.linalg.inv(STAINS), light])
+
+
+def _warped(image: Array, move: Array, method: int) -> Array:
+    method = method if image.ndim == 3 else cv2.INTER_NEAREST
+    return cv2.warpAffine(image, move, image.shape[:2], None, method, cv2.BORDER_REFLECT)
+
+
+def _squashing(size_px: int, rng: np.random.Generator) -> Array:
+    """An affine map that keeps the centre and every area."""
+    turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 180), 1)[:, :2]
+    linear = turn.T @ np.diag(MAX_SQUASH ** (rng.random() * np.array([0.5, -0.5]))) @ turn
+    return np.column_stack([linear, (np.eye(2) - linear).sum(axis=1) * (size_px - 1) / 2])
+
+
+def _ink_change(rng: np.random.Generator) -> Array:
+    """An affine map of RGB: a dye that filters the light, or a paint that covers."""
+    colour = rng.uniform(0.05, 1, 3)
+    if rng.random() < 0.5:
+        return np.exp(-rng.uniform(0, MAX_INK_DENSITY) * (1 - colour))[:, None] * np.eye(3, 4)
+    opacity = rng.uniform(0, MAX_INK_OPACITY)
+    return np.column_stack([(1 - opacity) * np.eye(3), opacity * 255 * colour])
 
 
 def _recompressed(image: Array, quality: int) -> Array:
