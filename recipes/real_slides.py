@@ -23,6 +23,7 @@ from nodescout.core.geometry import Box, Pixels
 LABELS = Path(__file__).with_name("labels")
 UNTRUSTED_RIM_UM = 8.0  # left off each outline, since they are not exact
 TRAIN, TUNE, REPORT = "train", "tune", "report"
+UNLABELLED = "unlabelled"  # tissue of which only a teacher can say what it is
 BENIGN, FOCUS = "nodes/benign_he.tif", "nodes/small_focus_he.tif"
 VENOUS, LOBULAR = "atlas/venous-invasion.tif", "atlas/breast-lobular-carcinoma.tif"
 FAT_NECROSIS, SPLEEN = "atlas/fat-necrosis.tif", "atlas/congestion-spleen.tif"
@@ -50,7 +51,7 @@ class Part:
     slide: str  # within the reference data
     edges_px: tuple[int, int, int, int]  # left, top, right, bottom
     use: str
-    tissue: str  # "node" and "other" are benign; the rest name a kind of tumour
+    tissue: str  # "node" and "other" are benign; the rest, but for UNLABELLED, name a kind of tumour
 
     @property
     def is_benign(self) -> bool:
@@ -103,6 +104,8 @@ PARTS = (
     Part("venous_node_1_lymphoid", VENOUS, (8450, 17460, 9640, 18100), TRAIN, "node"),
     Part("venous_node_2_veins", VENOUS, (24200, 18500, 25800, 19800), TRAIN, "emboli"),
     Part("venous_node_2_lymphoid", VENOUS, (24000, 17200, 25400, 18450), TRAIN, "node"),
+    Part("venous_node_1_bottom", VENOUS, (8700, 22700, 13400, 25000), TRAIN, UNLABELLED),
+    Part("venous_node_2_body", VENOUS, (25400, 15400, 27600, 18450), TRAIN, UNLABELLED),
     Part("venous_vessels", VENOUS, (4500, 3500, 11000, 10000), TRAIN, "other"),
     Part("venous_cautery", VENOUS, (14300, 10000, 19000, 13500), TRAIN, "other"),
     Part("venous_node_3", VENOUS, (27500, 800, 32500, 6700), REPORT, "glands"),

@@ -16,7 +16,7 @@ from nodescout.core.files import atomic
 from nodescout.data.dense_labels import NORMAL, TUMOR, UNKNOWN
 from nodescout.slides.tissue.finders import StainedTissue
 from recipes.in_memory.tissue import GLASS, MASK_PX
-from recipes.real_slides import PARTS, TRAIN, Part, ReferenceData
+from recipes.real_slides import PARTS, TRAIN, UNLABELLED, Part, ReferenceData
 
 QUALITY = 88
 
@@ -48,7 +48,7 @@ def _write_part(part: Part, data: ReferenceData, parts: Path, path: Path) -> Non
         grid, tissue = slide.grid, StainedTissue()(slide, slide.overview()).mask
         pixels = slide.read_cells(0, 0, *grid.shape, MASK_PX)  # as detection reads it
     mask = np.where(tissue, NORMAL if part.is_benign else UNKNOWN, GLASS).astype(np.uint8)
-    if not part.is_benign:
+    if not part.is_benign and part.tissue != UNLABELLED:
         mask[rasterize(read_truth(part.outlines_file(data, parts)), grid.shape, grid.cell_px)] = TUMOR
     Image.fromarray(mask).save(path.with_suffix(".png"))
     with atomic(path) as draft:

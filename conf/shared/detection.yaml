@@ -3,6 +3,7 @@ defaults:
   - engine
 
 scout: null  # a scout to guide the weights: a saved model, or starter
+gate: true  # false: the scout itself also reads the tissue that its gate finds plainly benign, which is slower
 heatmap: linear  # or patches: one flat square for each point
 slide_filter: true  # apply the model's slide filter, if it has one
 force_stages: false  # use later stages also where they did not improve held-out slides

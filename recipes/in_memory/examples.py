@@ -28,8 +28,10 @@ AUGMENTATION = Augmentation(
     sharpness=0.85,
     focus=0.3,
     blur=0.06,
-    fade=0.06,
+    fade=0.08,
     jpeg=0.35,
+    squash=0.1,
+    ink=0.08,
 )
 GRAFTING = Grafting((SCOUT_VIEW,), (SCOUT_LABEL_VIEW,), min_tumor_share=0)
 GRAFTED_SHARE, SPLICED_SHARE = 0.3, 0.08

@@ -11,7 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim import Optimizer
 
 from nodescout.core.geometry import Array, Pixels
-from nodescout.data.dense_labels import TUMOR, UNKNOWN
+from nodescout.data.dense_labels import NORMAL, TUMOR, UNKNOWN
 from nodescout.metrics.binary import auc
 from nodescout.training.optimizers import FALL, RISE, OptimizerConfig
 from recipes.in_memory.examples import Examples, batches
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 SCOUT_OPTIMIZER = OptimizerConfig("muon", learning_rate=0.012, weight_decay=0.03)
 TEMPERATURE, LABEL_WEIGHT = 2.0, 1.0
+SURELY_NORMAL = -2.0  # in log-odds
 MAX_GRADIENT_NORM = 2.0
 
 
@@ -62,6 +63,8 @@ def loss(scores: Tensor, labels: Tensor, taught: Tensor | None) -> Tensor:
     )
     if taught is None:
         return on_labels
+    # A normal label is sure, where a tumour outline takes in stroma. So only the first overrules the teacher.
+    taught = torch.where(labels == NORMAL, taught.clamp(max=SURELY_NORMAL), taught)
     on_teacher = binary_cross_entropy_with_logits(scores / TEMPERATURE, torch.sigmoid(taught / TEMPERATURE))
     return LABEL_WEIGHT * on_labels + TEMPERATURE**2 * on_teacher
 

@@ -30,6 +30,7 @@ SHARES = {
     ("glands", UNKNOWN): 0.04,
     ("emboli", UNKNOWN): 0.01,
     ("lobular", UNKNOWN): 0.005,
+    ("unlabelled", UNKNOWN): 0.04,
 }
 # Mined pools: the share of the examples, and how many of the worst false alarms each search adds.
 MINED = {TILES: (0.06, 1500), "node": (0.06, 600), "other": (0.10, 2500)}

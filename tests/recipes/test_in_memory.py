@@ -84,9 +84,14 @@ def test_polishing_teaches_a_scout_that_tumour_is_dark(drawn, tmp_path):
 
 
 def test_an_unlabelled_example_learns_from_the_teacher_alone():
-    scores = torch.tensor([3.0, 3.0], requires_grad=True)
-    loss(scores, torch.tensor([UNKNOWN, NORMAL]), taught=torch.tensor([3.0, 3.0])).backward()
-    assert scores.grad.tolist() == pytest.approx([0, 1 / (1 + np.exp(-3)) / 2], abs=1e-6)
+    scores = torch.tensor([3.0, -3.0], requires_grad=True)
+    loss(scores, torch.tensor([UNKNOWN, NORMAL]), taught=torch.tensor([3.0, -3.0])).backward()
+    assert scores.grad.tolist() == pytest.approx([0, 1 / (1 + np.exp(3)) / 2], abs=1e-6)
+
+
+def test_a_normal_label_overrules_the_teacher():
+    scores, labels = torch.zeros(1), torch.tensor([NORMAL])
+    assert loss(scores - 1, labels, torch.tensor([9.0])) == loss(scores - 1, labels, torch.tensor([-2.0]))
 
 
 def test_recent_examples_keep_their_own_answers():

@@ -13,7 +13,7 @@ from support import CHECKOUT, texture
 from benchmarks.grafted_slides import HOSTS
 from nodescout import load_model
 from nodescout.annotations.truth import read_truth
-from recipes.real_slides import FOCUS, LABELS, PARTS, TRAIN
+from recipes.real_slides import FOCUS, LABELS, PARTS, TRAIN, UNLABELLED
 
 
 def test_the_recipe_trains_on_patchcamelyons_own_files(tmp_path):
@@ -44,7 +44,7 @@ def test_no_outline_reaches_into_a_part_that_is_trained_on_as_benign():
     for path in LABELS.glob("*.geojson"):
         tumor = read_truth(path)
         for part in PARTS:
-            if part.slide.endswith(f"{path.stem}.tif") and part.use == TRAIN:
+            if part.slide.endswith(f"{path.stem}.tif") and part.use == TRAIN and part.tissue != UNLABELLED:
                 assert tumor.intersects(shapely.box(*part.edges_px)) != part.is_benign, part
                 checked += 1
     assert checked

@@ -127,6 +127,7 @@ def detection_settings(config: DictConfig) -> DetectionSettings:
         scout=option(config, "scout", Path),
         heatmap=option(config, "heatmap", str),
         slide_filter=option(config, "slide_filter", bool),
+        gate=option(config, "gate", bool),
         force_stages=option(config, "force_stages", bool),
         threshold=option(config, "threshold", float, nullable=True),
         seed=seed_of(config),

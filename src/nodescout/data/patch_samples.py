@@ -41,6 +41,11 @@ def decode_patch(sample: Sample) -> LabelledViews:
     return LabelledViews(views, view_labels, mask)
 
 
+def central_pixels(size_px: int, samples: list[Sample]) -> Array:
+    """The samples' pixels as one batch. A scout's larger tiles give their middles."""
+    return np.array([decode_patch(sample).centre(size_px).views for sample in samples])
+
+
 @dataclass(frozen=True)
 class PatchDecoder:
     """Turns a stored sample into a network's input and labels."""

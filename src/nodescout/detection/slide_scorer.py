@@ -14,9 +14,10 @@ from nodescout.core.step_timer import StepTimer
 from nodescout.detection.settings import DetectionSettings
 from nodescout.engines.dense import DenseScanner, inspect_tissue
 from nodescout.engines.engine import Engine, log_in_use
+from nodescout.engines.gated import gate_level
 from nodescout.engines.scoring import score_points
 from nodescout.findings.heatmap import examined
-from nodescout.models.saved import PATCH, Model, load_model
+from nodescout.models.saved import GATE, PATCH, Model, load_model
 from nodescout.quality.inspection import Inspected, Inspection
 from nodescout.quality.quality_map import QualityMap
 from nodescout.results.record import ResultRecord
@@ -61,6 +62,7 @@ class SlideScorer:
         self.model, self.settings, self.earlier = model, settings, earlier
         self.scout = scout_for(model, settings)
         self.models = [model, self.scout] if self.scout else [model]
+        self.gate_level = gate_level(self.scout, settings.threshold) if self.scout and settings.gate else None
         self._has_run = False
 
     @cached_property
@@ -70,7 +72,7 @@ class SlideScorer:
     @cached_property
     def dense(self) -> DenseScanner:
         assert self.scout
-        return DenseScanner(self.scout, self.settings.engine)
+        return DenseScanner(self.scout, self.settings.engine, self.gate_level)
 
     @cached_property
     def _earlier_folders(self) -> dict[str, Path]:
@@ -93,8 +95,9 @@ class SlideScorer:
             (model.network_hash(PATCH), sorted(model.networks[PATCH]), model.spec.score_offset)
             for model in self.models
         ]
+        gate = self.scout and self.gate_level is not None and (self.scout.network_hash(GATE), self.gate_level)
         files = content_key(slide.path), self.settings.tissue.inputs(slide.path)
-        return digest([__version__, scorers, self.settings.scan_settings(), files, slide.mpp])
+        return digest([__version__, scorers, gate, self.settings.scan_settings(), files, slide.mpp])
 
     def scan(self, slide: Slide, overview: Pixels, tissue: Tissue, timer: StepTimer) -> Scan:
         """Scores the slide's tissue, or takes an earlier result's scores if they would be the same."""

@@ -1,15 +1,17 @@
 """A scout's pass over all the tissue, in large tiles."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nodescout.core.geometry import Array, Mask, Pixels
 from nodescout.core.parallel import thread_map
-from nodescout.engines.engine import EngineChoice
+from nodescout.engines.engine import Engine, EngineChoice
+from nodescout.engines.gated import GatedEngine, side_px
 from nodescout.engines.scoring import score_items
-from nodescout.models.saved import Model
+from nodescout.models.saved import GATE, PATCH, Model
 from nodescout.models.spec import SCOUT_STRIDE_PX, SCOUT_VIEW
 from nodescout.quality.inspection import Inspection
 from nodescout.sampling.scout_map import STEP_CELLS, on_steps
@@ -23,8 +25,14 @@ ALIGN_STEPS = 2  # four cells are whole pixels of a 10x level, so all tiles are 
 
 
 class DenseScanner:
-    def __init__(self, scout: Model, engine: EngineChoice) -> None:
-        self.engine = engine.open(scout, tile_px=TILE_CELLS * PX_PER_CELL)
+    def __init__(self, scout: Model, choice: EngineChoice, gate_level: float | None = None) -> None:
+        """With no `gate_level`, the scout itself reads everything."""
+        self.engine: Engine
+        if gate_level is None:
+            self.engine = choice.open(scout, PATCH, side_px(TILE_STEPS))
+        else:
+            gate = choice.open(scout, GATE, side_px(TILE_STEPS))
+            self.engine = GatedEngine(gate, partial(choice.open, scout, PATCH), TILE_STEPS, gate_level)
         self.offset = scout.spec.score_offset
 
     def __call__(self, slide: Slide, tissue: Mask, inspection: Inspection | None = None) -> Array:

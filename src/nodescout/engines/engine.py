@@ -59,7 +59,7 @@ class EngineChoice:
 
             size = model.spec.views[0].size_px
             files = fp32_graph(
-                torch_network(model), np.zeros((len(model.spec.views), size, size, 3), np.uint8)
+                torch_network(model, network), np.zeros((len(model.spec.views), size, size, 3), np.uint8)
             )
         precision = "int8" if self.precision == "auto" and "int8.xml" in files else "fp32"
         return OpenVinoEngine(files, precision, tile_px)

@@ -22,6 +22,7 @@ CHECKPOINT_FILE = "last.ckpt"
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 PATCH = "patch"
+GATE, GATE_LEVEL = "gate", "level.json"  # a scout's cheap first network, and one of its files
 FILTER, SECOND_OPINION = "slide_filter", "second_opinion"
 CLASSIFIER, ENSEMBLE = "slide_classifier", "grade_ensemble"
 LATER_STAGES = FILTER, SECOND_OPINION, CLASSIFIER, ENSEMBLE  # in the order that they are applied
@@ -66,7 +67,7 @@ class Model:
     """A patch model and the later stages fitted to its scores."""
 
     spec: ModelSpec
-    networks: dict[str, NetworkFiles] = field(repr=False)  # under PATCH, and FILTER if there is one
+    networks: dict[str, NetworkFiles] = field(repr=False)  # under PATCH, and any GATE or FILTER
     stages: dict[str, FittedStep] = field(default_factory=dict, repr=False)
     path: Path | None = None
     sha256: str | None = None  # of the file

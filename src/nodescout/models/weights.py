@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from nodescout.aggregators.score_windows import PAPER
 from nodescout.core.errors import NodeScoutError, require
 from nodescout.models.filter_network import FILTER_NETWORKS
+from nodescout.models.gate_network import GateNetwork
 from nodescout.models.patch_network import build_network
-from nodescout.models.saved import FILTER, PATCH, WEIGHTS, Model, NetworkFiles
+from nodescout.models.saved import FILTER, GATE, PATCH, WEIGHTS, Model, NetworkFiles
 from nodescout.models.scout_network import ScoutNetwork
 from nodescout.models.spec import IMPORTED, OWN
 
@@ -29,9 +30,13 @@ def load_weights(network: nn.Module, model: Model, name: str) -> None:
 
 def torch_network(model: Model, name: str = PATCH) -> nn.Module:
     """One of a model's networks, ready to score."""
-    network = _filter_network(model) if name == FILTER else model.own_network or _patch_network(model)
+    network = {PATCH: _patch_network, GATE: _gate_network, FILTER: _filter_network}[name](model)
     load_weights(network, model, name)
-    return (network.folded() if isinstance(network, ScoutNetwork) else network).eval()
+    return (network.folded() if isinstance(network, ScoutNetwork | GateNetwork) else network).eval()
+
+
+def _gate_network(model: Model) -> nn.Module:
+    return GateNetwork(model.spec)
 
 
 def _filter_network(model: Model) -> nn.Module:
@@ -39,6 +44,8 @@ def _filter_network(model: Model) -> nn.Module:
 
 
 def _patch_network(model: Model) -> nn.Module:
+    if model.own_network:
+        return model.own_network
     architecture = model.spec.architecture
     require(architecture["name"] != IMPORTED, f"{model.path} was imported, so it runs only with OpenVINO.")
     require(

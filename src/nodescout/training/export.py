@@ -10,7 +10,7 @@ import numpy as np
 from nodescout.core.errors import NodeScoutError, require
 from nodescout.core.geometry import Array, sigmoid
 from nodescout.data.datamodule import short_list
-from nodescout.data.patch_samples import decode_patch
+from nodescout.data.patch_samples import central_pixels
 from nodescout.data.records import TRAIN, VALID
 from nodescout.data.sharded_data import ShardedData
 from nodescout.data.shards import Sample
@@ -22,6 +22,7 @@ from nodescout.models.saved import PATCH, WEIGHTS, Model, NetworkFiles
 from nodescout.models.spec import ModelSpec
 from nodescout.models.weights import torch_network
 from nodescout.training.calibration import Calibration
+from nodescout.training.gate import with_gate_graphs
 from nodescout.training.rehearsal import REHEARSAL, with_rehearsal
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,9 @@ def export(model: Model, data: ShardedData, options: ExportOptions) -> Model:
     limit = min(options.valid_size or MAX_VALIDATION_PATCHES, MAX_VALIDATION_PATCHES)
     samples = list(short_list(data, VALID, limit))
     labels = np.array([sample["json"]["label"] for sample in samples])
-    files, scores, aucs = _graphs(model, data, samples, labels, options)
+    examples = central_pixels(model.spec.views[0].size_px, list(short_list(data, TRAIN, CALIBRATION_PATCHES)))
+    files, scores, aucs = _graphs(model, examples, samples, labels, options)
+    model = with_gate_graphs(model, examples, options.int8)
     # What was measured before need not hold for these graphs.
     model = replace(model, spec=replace(model.spec, accuracy=None), networks=model.networks | {PATCH: files})
     if model.spec.is_scout and REHEARSAL not in model.networks:
@@ -104,14 +107,13 @@ def _recalibrated(model: Model, calibration: Calibration | None) -> Model:
 
 
 def _graphs(
-    model: Model, data: ShardedData, samples: list[Sample], labels: Array, options: ExportOptions
+    model: Model, examples: Array, samples: list[Sample], labels: Array, options: ExportOptions
 ) -> tuple[NetworkFiles, Array | None, dict[str, float]]:
     """The network's files, and its scores and AUCs on the validation samples if these have both classes.
 
-    The int8 graph is calibrated on training patches, and kept only if it holds the validation AUC.
+    The int8 graph is calibrated on the training `examples`, and kept only if it holds the validation AUC.
     """
-    pixels = partial(_pixels, model.spec.views[0].size_px)
-    examples = pixels(list(short_list(data, TRAIN, CALIBRATION_PATCHES)))
+    pixels = partial(central_pixels, model.spec.views[0].size_px)
     files = {WEIGHTS: model.networks[PATCH][WEIGHTS]} | fp32_graph(torch_network(model), examples[0])
     # The new data may hold no tumour, or no real tissue, and ranges that were set on it would clip those.
     spliced = None
@@ -148,8 +150,3 @@ def offset_for(false_alarm_rate: float, samples: Sequence[Sample], scores: Array
     negative = np.array([not sample["json"]["label"] for sample in samples])
     clear = negative & [sample["json"]["kind"] == "normal" for sample in samples]
     return -float(np.quantile(scores[clear if clear.any() else negative], 1 - false_alarm_rate))
-
-
-def _pixels(size_px: int, samples: list[Sample]) -> Array:
-    """The samples' pixels as one batch. A scout's larger tiles give their middles."""
-    return np.array([decode_patch(sample).centre(size_px).views for sample in samples])

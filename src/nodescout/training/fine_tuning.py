@@ -19,6 +19,7 @@ from nodescout.training.best_epoch import BestEpoch, ClassScores
 from nodescout.training.export import ExportOptions, export
 from nodescout.training.fitting import Fitting, fit
 from nodescout.training.frozen_scout import FrozenScoutModule, MostlyUnchanged, Rehearsing, margin_for
+from nodescout.training.gate import with_carried_gate
 from nodescout.training.modules import DescribedModule
 from nodescout.training.rehearsal import (
     ADDED_PATCHES,
@@ -133,7 +134,7 @@ class FineTuning:
         return _as_batch(features)
 
     def export(self, trained: Model, data: ShardedData, options: ExportOptions) -> Model:
-        """Exports with all that still holds of the starting model: threshold, features and int8 layers."""
+        """Exports with what still holds of the start: threshold, features, int8 layers and gate."""
         start = self.start
         carries = bool(trained.spec.false_alarm_rate and (start.spec.slide_calibration or self.rehearsal))
         spec = self._with_carried_threshold(trained.spec) if carries else trained.spec
@@ -162,7 +163,7 @@ class FineTuning:
             )
         if start.stages:
             log.warning("The starting model's later stages were fitted to its own scores. Fit them again.")
-        return model
+        return with_carried_gate(model, start, data)
 
     def _with_carried_threshold(self, spec: ModelSpec) -> ModelSpec:
         before, after, offset = self.kept.before.known, self.kept.best.known, self.start.spec.score_offset

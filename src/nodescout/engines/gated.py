@@ -1,0 +1,88 @@
+"""Runs a scout only where its gate is in doubt.
+
+Most tissue is plainly benign, and a network of an eighth of the scout's cost can tell. Each answer is the
+gate's own if that is below the gate's level, and otherwise the scout's. So an answer still depends on its own
+96 px alone, and whatever is called was called by the scout.
+"""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from functools import cache
+from threading import Lock
+
+import numpy as np
+
+from nodescout.core.geometry import Array, Mask, Scores
+from nodescout.engines.engine import Engine
+from nodescout.models.saved import GATE, GATE_LEVEL, Model
+from nodescout.models.spec import SCOUT_STRIDE_PX, SCOUT_VIEW
+
+WINDOW_STEPS = 8  # answers a side
+MAX_WINDOWS = 9  # more cost as much as the whole tile, since each repeats its rim
+BELOW_THRESHOLD = 3.0  # in log-odds: the gate never decides anything nearer to the threshold than this
+
+
+def gate_level(scout: Model, threshold: float | None = None) -> float | None:
+    """The log-odds, with no offset, below which the gate's answer stands. None if there is no gate."""
+    if GATE not in scout.networks:
+        return None
+    threshold = min(threshold or 1, scout.spec.lesion_threshold)
+    highest = math.log(threshold / (1 - threshold)) - scout.spec.score_offset - BELOW_THRESHOLD
+    return min(json.loads(scout.networks[GATE][GATE_LEVEL]), highest)
+
+
+def side_px(steps: int) -> int:
+    """The side of the square that gives this many answers a side."""
+    return SCOUT_VIEW.size_px + (steps - 1) * SCOUT_STRIDE_PX
+
+
+class GatedEngine:
+    """Takes tiles and gives maps, as a scout's own engine does."""
+
+    def __init__(self, gate: Engine, scout_for: Callable[[int], Engine], steps: int, level: float) -> None:
+        """`scout_for` compiles the scout for a side in pixels. A tile has `steps` answers a side."""
+        self.gate, self.steps, self.level = gate, steps, level
+        self.name, self.hardware, self.batch_size = gate.name, gate.hardware, gate.batch_size
+        self._scout_for, self._compiling = cache(scout_for), Lock()
+
+    def __call__(self, batch: Array) -> Scores:
+        answers = self.gate(batch).reshape(-1, self.steps, self.steps)
+        in_doubt = ~(answers < self.level)
+        if self.hardware != "CPU":  # a GPU gains nothing from small squares
+            return np.where(in_doubt.ravel(), self._scout(batch), answers.ravel())
+        for tile, tile_answers, wanted in zip(batch, answers, in_doubt, strict=True):
+            np.copyto(tile_answers, self._look(tile, wanted), where=wanted)
+        return answers.ravel()
+
+    def _look(self, tile: Array, wanted: Mask) -> Array:
+        """The scout's map of a tile. It is filled at least where it is wanted."""
+        corners = list(windows_over(wanted))
+        if len(corners) > MAX_WINDOWS:
+            return self._scout(tile[None]).reshape(wanted.shape)
+        answers, side = np.zeros(wanted.shape, np.float32), side_px(WINDOW_STEPS)
+        for row, column in corners:
+            top, left = row * SCOUT_STRIDE_PX, column * SCOUT_STRIDE_PX
+            window = np.ascontiguousarray(tile[None, :, top : top + side, left : left + side])
+            box = np.s_[row : row + WINDOW_STEPS, column : column + WINDOW_STEPS]
+            answers[box] = self._scout(window).reshape(WINDOW_STEPS, WINDOW_STEPS)
+        return answers
+
+    def _scout(self, squares: Array) -> Scores:
+        with self._compiling:  # on first use, which a small or clean slide may never come to
+            scout = self._scout_for(squares.shape[2])
+        return scout(squares)
+
+
+def windows_over(wanted: Mask) -> Iterator[tuple[int, int]]:
+    """The top left steps of few windows that lie within a square tile, and cover its wanted steps."""
+    left_over, last = wanted.copy(), len(wanted) - WINDOW_STEPS
+    while left_over.any():
+        first_row, first_column = divmod(int(left_over.argmax()), len(wanted))
+        row = min(first_row, last)
+        # Of the windows that hold the first wanted step, the one that holds most others.
+        lowest = max(first_column - WINDOW_STEPS + 1, 0)
+        counts = left_over[row : row + WINDOW_STEPS, lowest : first_column + WINDOW_STEPS].sum(axis=0)
+        column = lowest + int(np.convolve(counts, np.ones(WINDOW_STEPS, int), "valid").argmax())
+        left_over[row : row + WINDOW_STEPS, column : column + WINDOW_STEPS] = False
+        yield row, column
