@@ -170,10 +170,11 @@ def write_without_tiles(path, image, omitted):
     return path
 
 
-@pytest.mark.parametrize("name", ["a.tif", "dicom"])
-def test_an_empty_tile_of_a_small_level_is_filled_from_a_finer_one(tmp_path, name):
+@pytest.mark.parametrize(("name", "direct"), [("a.tif", True), ("dicom", True), ("a.tif", False)])
+def test_an_empty_tile_of_a_small_level_is_filled_from_a_finer_one(tmp_path, name, direct):
     image = stained(512, 512)
-    with open_slide(write_without_tiles(tmp_path / name, image, [(), (4, 5, 63), (1, 2)]), MPP) as slide:
+    path = write_without_tiles(tmp_path / name, image, [(), (4, 5, 63), (1, 2)])
+    with open_slide(path, MPP, direct=direct) as slide:
         assert_shows(slide, image)
         slide.read_cells(0, 0, 64, 64, 4)
         assert not slide.unread(np.ones((64, 64), bool)).any()

@@ -10,16 +10,29 @@ import numpy as np
 import openslide
 
 from nodescout.core.errors import NodeScoutError
-from nodescout.core.geometry import Box, Pixels
+from nodescout.core.geometry import Array, Box, Pixels
 from nodescout.slides.backends.colour import holds_ycbcr, on_glass, rgb_of_ycbcr
-from nodescout.slides.backends.source import CONVERT, Gap, Level, UnsupportedError, level_of, mosaic
+from nodescout.slides.backends.source import (
+    CONVERT,
+    Gap,
+    Level,
+    UnsupportedError,
+    level_of,
+    mosaic,
+    read_scaled,
+)
 from nodescout.slides.resolution import Resolution, number
 
 USUAL_TILE_PX = 256  # for formats that do not say
 COLOUR_SAMPLE_PX = 512
+PROBE_STEP_PX = 512  # between the rows of level 0 that are looked at under a gap: 0.12 mm at 40x
 COLOUR_FROM_JPEG = "hamamatsu", "mirax", "sakura", "zeiss"  # these vendors have no tag that could be wrong
 # How OpenSlide words the refusal of a variant that it lacks.
 UNSUPPORTED = re.compile(r"unsupported|not supported|can(not|'t) handle|bad direction|unexpected image", re.I)
+
+
+class _FillableGap(Gap):
+    """A gap in a small level, where level 0 may have pixels."""
 
 
 class OpenSlideSource:
@@ -58,6 +71,21 @@ class OpenSlideSource:
             self.is_ycbcr = bool(holds_ycbcr([pixels]))
 
     def read(self, level: int, box: Box) -> tuple[Pixels, list[Gap]]:
+        """OpenSlide fills the tiles that a small level lacks only for Aperio. Elsewhere they hide tissue."""
+        pixels, gaps = self._read_as_stored(level, box)
+        remaining = []
+        for gap in gaps:
+            if isinstance(gap, _FillableGap):
+                part, scale = gap.box.within(box), self.scales[level] / self.scales[level - 1]
+                if part.width and part.height:
+                    filled, beneath = read_scaled(self, level - 1, part, scale, scale)
+                    pixels[part.relative_to(box).window] = filled
+                    remaining += beneath
+            else:
+                remaining.append(gap)
+        return pixels, remaining
+
+    def _read_as_stored(self, level: int, box: Box) -> tuple[Pixels, list[Gap]]:
         tile_px, handle = self._tile_px(level), self.handle
         if not (self.errors and any((level, tile) in self.errors for tile in box.tiles(*tile_px))):
             try:
@@ -78,13 +106,15 @@ class OpenSlideSource:
         if self.is_ycbcr:
             rgba = np.dstack([rgb_of_ycbcr(rgba[..., :3]), alpha])
         if not alpha.all():
+            step = max(1, min(int(PROBE_STEP_PX / scale), self._tile_px(level)[1]))
+            kind = _FillableGap if level and _is_scanned_beneath(handle, corner, scale, alpha, step) else Gap
             for tile in box.tiles(*self._tile_px(level)):
                 part = tile.within(box)
                 x, y, width, height = cv2.boundingRect(
                     (alpha[part.relative_to(box).window] == 0).view(np.uint8)
                 )
                 if width:
-                    gaps.append(Gap(Box(part.left + x, part.top + y, width, height)))
+                    gaps.append(kind(Box(part.left + x, part.top + y, width, height)))
         return on_glass(rgba), gaps
 
     def _read_alone(self, level: int, tile: Box, omitted: list[Gap]) -> Pixels | Gap:
@@ -124,3 +154,20 @@ class OpenSlideSource:
         if not self.is_closed:  # OpenSlide minds being closed twice
             self.handle.close()
         self.spare, self.is_closed = None, True
+
+
+def _is_scanned_beneath(
+    handle: openslide.OpenSlide, corner: tuple[int, int], scale: float, alpha: Array, step: int
+) -> bool:
+    """Whether level 0 has pixels where a smaller level's region is transparent.
+
+    A frame can be mostly unscanned, so this reads one row in `step`, clear of the tiles that are there.
+    """
+    empty = cv2.erode((alpha == 0).view(np.uint8), np.ones((5, 5), np.uint8))
+    for row in range(min(step, len(empty)) // 2, len(empty), step):
+        edges = np.flatnonzero(np.diff(empty[row], prepend=0, append=0))
+        for start, end in (edges.reshape(-1, 2) * scale).astype(int).tolist():
+            place = corner[0] + start, corner[1] + int((row + 0.5) * scale)
+            if handle.read_region(place, 0, (end - start, 1)).getbbox():
+                return True
+    return False
