@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import shapely
 from PIL import Image
-from support import square
+from support import square, texture, write_pyramid
 
 from nodescout import NodeScoutError
 from nodescout.annotations import shapes
@@ -18,6 +18,8 @@ from nodescout.annotations.truth import find_truths, read_truth
 from nodescout.data.records import SlideRecord
 
 SQUARE = shapely.box(400, 400, 1000, 1000)
+# The value of the background, and of two squares on it.
+GREY_MASKS = {"plain": (0, 255, 255), "in_tissue": (1, 2, 2), "apart": (0, 1, 2), "white": (255, 0, 0)}
 GEOJSON = json.dumps(
     {"type": "Feature", "geometry": SQUARE.__geo_interface__, "properties": {"classification": "Tumor"}}
 ).encode()
@@ -90,16 +92,27 @@ def test_only_what_release_0_1_could_misread_loses_its_cached_patches(tmp_path):
     halo(tmp_path / "halo.xml", Tumor=[("Polygon", square(0, 0, 9))])
     (tmp_path / "asap.xml").write_text("<ASAP_Annotations/>")
     (tmp_path / "a.geojson").write_bytes(GEOJSON)
+    for name, (around, first, second) in GREY_MASKS.items():
+        values = np.full((32, 32), around, np.uint8)
+        values[4:12, 4:12], values[20:28, 20:28] = first, second
+        Image.fromarray(values).save(tmp_path / f"{name}.png")
+        Image.fromarray(values).save(tmp_path / f"{name}.tif")
+        smaller = Image.fromarray(values[::2, ::2])
+        Image.fromarray(values).save(tmp_path / f"{name}_levels.tif", save_all=True, append_images=[smaller])
     annotations = sorted(tmp_path.iterdir())
 
     def cut_again(slide):
-        slide.write_text("pixels")
+        slide.touch()
         inputs = {path: SlideRecord(slide, None, path).inputs() for path in annotations}
         return {path.name for path in inputs if sha256(path.read_bytes()).hexdigest() not in inputs[path]}
 
     on_any_slide = {"Pa.png", "Pa.tif", "RGBa.png", "RGBa.tif", "halo.xml"}
+    on_any_slide |= {"apart.png", "apart.tif", "white.png", "white.tif", "white_levels.tif"}
     assert cut_again(tmp_path / "a.svs") == on_any_slide
     assert cut_again(tmp_path / "a.scn") == on_any_slide | {"a.geojson"}
+    for omit, more in ((), set()), (range(4), {"a.geojson"}):
+        slide = write_pyramid(tmp_path / "a.tif", texture(256, 256), downsamples=(1,), tile=64, omit=omit)
+        assert cut_again(slide) == on_any_slide | more
 
 
 def test_what_is_not_understood_is_never_read_as_empty(tmp_path):
