@@ -8,11 +8,12 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy
 
-from nodescout import NodeScoutError, load_model
+from nodescout import NodeScoutError, View, load_model
 from nodescout.models.densenet import DenseNet
 from nodescout.models.filter_network import PaperFilter
 from nodescout.models.lgm import LargeMarginGaussianMixture
 from nodescout.models.patch_network import build_network
+from nodescout.models.spec import ModelSpec
 from nodescout.training.model_configs import ConvDenseNetModel, PatchModel, TimmModel
 from nodescout.training.modules import DmcModule, Loss
 from nodescout.training.optimizers import OptimizerConfig
@@ -20,6 +21,12 @@ from nodescout.training.optimizers import OptimizerConfig
 
 def parameters(network):
     return sum(weight.numel() for weight in network.parameters())
+
+
+def test_a_stored_whole_number_names_the_same_cache_as_a_float():
+    spec = ModelSpec({"name": "dmc"}, (View(1.0, 32),), min_tumor_share=0.0)
+    stored = spec.to_dict() | {"min_tumor_share": 0, "views": [{"mpp": 1, "size_px": 32}]}
+    assert json.dumps(ModelSpec.from_dict(stored).to_dict()) == json.dumps(spec.to_dict())
 
 
 def test_parameter_counts_are_the_papers():

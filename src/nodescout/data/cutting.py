@@ -63,8 +63,7 @@ class Cutting:
 
     @classmethod
     def of(cls, spec: ModelSpec, points: PointRule, tissue: TissueFinder) -> Self:
-        share = float(spec.min_tumor_share)  # 0 and 0.0 would name two caches
-        return cls(spec.views, share, points, tissue, spec.label_views, spec.is_scout)
+        return cls(spec.views, spec.min_tumor_share, points, tissue, spec.label_views, spec.is_scout)
 
     @property
     def slide_views(self) -> Sequence[View]:

@@ -101,7 +101,10 @@ class ModelSpec:
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> ModelSpec:
         parsed: dict[str, Any] = {key: tuple(content[key]) for key in ("mean", "std")}
-        parsed["views"] = tuple(View(**view) for view in content["views"])
+        # These name the model's cache of shards, where 0 and 0.0 would differ.
+        parsed["views"] = tuple(View(float(view["mpp"]), view["size_px"]) for view in content["views"])
+        if "min_tumor_share" in content:
+            parsed["min_tumor_share"] = float(content["min_tumor_share"])
         if content.get("slide_calibration"):
             parsed["slide_calibration"] = SlideCalibration(**content["slide_calibration"])
         if content.get("accuracy"):
