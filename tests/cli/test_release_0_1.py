@@ -65,6 +65,13 @@ def test_a_resumed_run_may_repeat_a_group_that_has_moved(folder):
     assert command("train", "resume=scout", "tissue=default", "optimizer=muon", "trainer.max_epochs=2") == 0
 
 
+def test_a_run_whose_paths_look_like_interpolations_is_resumed(folder):
+    cache, run = (folder / "cache").rename("a ${seed} ${"), (folder / "scout").rename("${run}")
+    for typed in [f"cache={cache}"], []:
+        assert command("train", f"resume={run}", "export=false", *typed) == 0
+    assert OmegaConf.load(run / "config.yaml").cache == str(cache)
+
+
 def test_a_stored_cache_serves_as_data_shards(folder):
     shutil.rmtree(folder / "slides")
     options = *TWO_VIEWS, *QUICK, "trainer.max_epochs=1", "wandb.mode=disabled", "weights=sweep/0"

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
@@ -84,7 +85,16 @@ def _options_beside(key: str, conf: Path, command: str, arguments: list[str]) ->
     return [str(name) for name in names if not str(name).endswith("_target_")]
 
 
+def literal(value: Any) -> Any:
+    """Escapes the text in a value, which a config would otherwise interpolate wherever it holds `${`."""
+    if isinstance(value, dict):
+        return {key: literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [literal(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
 def quoted(path: str) -> str:
     """Text as a value in Hydra's grammar."""
     expanded = str(Path(path).expanduser()) if path.startswith("~") else path
-    return QuotedString(expanded.replace("${", "\\${"), Quote.single).with_quotes()
+    return QuotedString(literal(expanded), Quote.single).with_quotes()

@@ -16,6 +16,7 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from nodescout.cli.arguments import literal
 from nodescout.cli.migration import current_target
 from nodescout.core.errors import NodeScoutError, require
 from nodescout.core.job_parts import Part
@@ -50,7 +51,7 @@ def names_a(config: DictConfig, group: str, kind: type) -> bool:
 def checked(group: str, kind: Any, values: dict[str, Any]) -> Any:
     """An instance of a dataclass, with each value checked against its field's type."""
     try:
-        return OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(kind), values))
+        return OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(kind), literal(values)))
     except OmegaConfBaseException as error:
         key = f"{group}.{error.full_key}".lstrip(".")
         raise NodeScoutError(f"{key}: {str(error).splitlines()[0]}") from None
@@ -64,7 +65,18 @@ def factory(group: str, values: dict[str, Any]) -> Callable[..., Any]:
         signature(target).bind_partial(**arguments)
     except TypeError as error:
         raise NodeScoutError(f"{group}: {values['_target_']} {error}.") from None
-    return partial(target, **instantiate(arguments, _convert_="all")) if arguments else partial(target)
+    return partial(target, **_instantiated(arguments))
+
+
+def _instantiated(value: Any) -> Any:
+    """Builds each nested `_target_`. Other values stay as they are, and are not interpolated again."""
+    if isinstance(value, list):
+        return [_instantiated(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "_target_" in value:
+        return instantiate(literal(literal(value)), _convert_="all")  # which interpolates twice
+    return {key: _instantiated(item) for key, item in value.items()}
 
 
 def _target(group: str, values: Any) -> Any:

@@ -23,6 +23,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from nodescout.aggregators.ensemble import EnsembleSettings
 from nodescout.cli.after_training import require_test_split, score_test_split
+from nodescout.cli.arguments import literal
 from nodescout.cli.config import (
     build,
     cutting_for,
@@ -97,7 +98,7 @@ def run(config: DictConfig) -> Path:
     earlier = json.loads((out / METRICS).read_bytes()) if goes_on and (out / METRICS).exists() else {}
     with tracking.run(out, identity, without_paths(settings)) as started:
         with atomic(out / CONFIG) as draft:
-            OmegaConf.save(settings, draft)
+            OmegaConf.save(literal(settings), draft)
         model, metrics = work(started)
         if exports:
             # Evaluation reports to the run that made the file, whichever stage that run fitted.
@@ -158,7 +159,7 @@ def _resumed(config: DictConfig, folder: Path) -> DictConfig:
     """The run's own settings, with only the single values that the user typed changed."""
     saved = read_run_config(folder / CONFIG, defaults=config)
     fixed = [str(OmegaConf.select(saved, key)) for key in FIXED_FOR_A_RUN]
-    saved.out = str(folder)
+    saved.out = literal(str(folder))
     for key, _ in overrides():
         value = OmegaConf.select(config, key)
         if isinstance(value, DictConfig):
@@ -167,7 +168,7 @@ def _resumed(config: DictConfig, folder: Path) -> DictConfig:
                 f"{folder} was trained with other {key} settings. Leave {key}= out: resume= restores them.",
             )
         elif value is not None or key in config:
-            OmegaConf.update(saved, key, value)
+            OmegaConf.update(saved, key, literal(value))
     for key, before in zip(FIXED_FOR_A_RUN, fixed, strict=True):
         require(str(OmegaConf.select(saved, key)) == before, f"A resumed run cannot change its {key}.")
     return saved
