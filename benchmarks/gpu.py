@@ -70,7 +70,7 @@ def main() -> None:
     if not (options.rehearse or torch.cuda.is_available()):
         sys.exit("There is no CUDA device.")
     path = options.rehearse or yardstick(options.data, options.work)
-    pairs, repeats, steps = (16, 1, 4) if options.rehearse else (512, 40, 300)
+    pairs, repeats, steps = (16, 1, 4) if options.rehearse else (512, 20, 200)
     dmc, scout, checks = nodescout.load_model(WEIGHTS), nodescout.load_model(), []
 
     def check(name: str, figure: str, holds: bool) -> None:
@@ -83,7 +83,8 @@ def main() -> None:
         pixels = slide.read_views(slide.grid.centres(*cells.T), dmc.spec.views)
         maps = [DenseScanner(scout, engine)(slide, tissue) for engine in (ON_GPU, ON_CPU)]
     engine = ON_GPU.open(dmc)
-    for name, gap in ("DMC", engine(pixels) - ON_CPU.open(dmc)(pixels)), ("Scout", maps[0] - maps[1]):
+    scores = [score_items(each, pixels, np.stack, "", None) for each in (engine, ON_CPU.open(dmc))]
+    for name, gap in ("DMC", scores[0] - scores[1]), ("Scout", maps[0] - maps[1]):
         worst = np.nanmax(np.abs(gap))
         check(f"{name}: {engine.name} against the CPU", f"at most {worst:.3f} log-odds apart", worst < 0.1)
 
@@ -105,7 +106,7 @@ def main() -> None:
     write_table(
         table, ("slide", "annotation", "split"), [(slide_path, slide_path.with_suffix(".xml"), "train")]
     )
-    cutting = Cutting.of(dmc.spec, PointRule(max_per_kind=4 * pairs), StainedTissue())
+    cutting = Cutting.of(dmc.spec, PointRule(max_per_kind=2 * pairs), StainedTissue())
     shards = prepare(nodescout.SlideList(table), cutting, options.work / "gpu/cache")
     fitting, timer = Fitting(Loss(0.001), trainer={"max_epochs": 1, "limit_val_batches": 0}), Steps()
     decode = PatchDecoder(instantiate(OmegaConf.load(CONF / "augment/default.yaml")))
