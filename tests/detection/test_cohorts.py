@@ -8,6 +8,7 @@ import sys
 from unittest import mock
 
 import pytest
+from PIL import Image
 from support import CHECKOUT, command, read_json
 
 from nodescout import (
@@ -20,6 +21,7 @@ from nodescout import (
     open_slide,
 )
 from nodescout.cohorts.stages_table import read_stages
+from nodescout.detection import cohort_run
 from nodescout.detection.detector import Detector
 
 GRID = DetectionSettings(GridSampler(200.0))
@@ -112,12 +114,12 @@ def test_a_cohort_killed_mid_slide_goes_on_to_the_same_results(slides, model, tm
     killed_while_writing = """
 import os, signal, sys
 from nodescout.results import writing
-write = writing.write_json
+write = writing.draft_json
 def dying(path, summary):
     if summary["slide"].endswith("node_1.tif"):
         os.kill(os.getpid(), signal.SIGKILL)
     write(path, summary)
-writing.write_json = dying
+writing.draft_json = dying
 from nodescout.cli.main import run
 run("detect")
 """
@@ -199,3 +201,17 @@ def test_a_glob_takes_odd_names_and_never_nodescouts_own_files(trained, model, t
     (home / "list.csv").write_text("slide,patient\nP/n.tif,P\nQ/n.tif,Q\n")
     detect_cohort(home / "list.csv", model, home / "out", GRID)
     assert len(read_stages(home / "out/submission.csv").grades) == 2
+
+
+def test_small_slides_side_by_side_give_what_they_give_one_at_a_time(slides, tmp_path, caplog):
+    for number in range(3, 5):
+        with open_slide(slides / "patient_001_node_1.tif") as slide:
+            region = slide.read_cells(8 * number, 8 * number, 48, 48, 8)
+        Image.fromarray(region).save(slides / f"patient_001_node_{number}.png", dpi=(25_400 / 0.972,) * 2)
+    (slides / "patient_002_node_0.png").write_bytes(b"broken")
+    for name, limit in ("shared", 10**9), ("alone", 0):
+        with mock.patch.object(cohort_run, "SMALL_SLIDE_BYTES", limit), caplog.at_level("INFO"):
+            summaries = detect_cohort(slides, out=tmp_path / name)
+        assert [summary["status"] == "failed" for summary in summaries] == [False] * 5 + [True]
+    assert content(tmp_path / "shared") == content(tmp_path / "alone")
+    assert [line[:5] for line in caplog.messages if line[0] == "["] == [f"[{n}/6]" for n in range(1, 7)] * 2

@@ -51,6 +51,7 @@ def result(slide):
 def out(tmp_path_factory, slide, result):
     """A cohort with every status, and one real report."""
     out = tmp_path_factory.mktemp("out")
+    (out / HOSTILE).mkdir(parents=True)
     write_report(out / HOSTILE / "report.html", result, slide)
     error = "/archive/Jane Doe/bad.tif cannot be opened."
     nothing = {"grade": None, "tumor_probability": None}

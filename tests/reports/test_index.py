@@ -46,6 +46,7 @@ def test_reports_follow_the_order_and_filter_of_the_index_which_keeps_them(page,
         page.keyboard.press(key)
         page.wait_for_url(lambda url: unquote(url.partition("#")[0]).endswith(name))
 
+    (tmp_path / "a").mkdir()
     write_report(tmp_path / "a/report.html", result, slide)
     records = {
         name: record_of(f"{name}.tif", grade, probability)

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,8 +10,6 @@ from itertools import count
 from pathlib import Path
 
 from filelock import FileLock
-
-from nodescout.core.files import atomic
 
 log = logging.getLogger(__name__)
 WRITTEN_LIST = ".written"  # the hash and name of each file that NodeScout wrote in the folder
@@ -36,9 +35,13 @@ def writing_together(
         draft.mkdir()
         try:
             yield draft
-            for name in editable:
-                _rename_new_if_edited(draft / name, folder / name)
-            _move_in(draft, folder, last, prune)
+            if os.path.lexists(folder):
+                for name in editable:
+                    _rename_new_if_edited(draft / name, folder / name)
+                _move_in(draft, folder, last, prune)
+            else:
+                _save_written_list(draft, {_hash_and_name(path) for path in draft.iterdir()}, work)
+                draft.rename(folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
@@ -54,10 +57,9 @@ def is_own_file(path: Path) -> bool:
 
 
 def _move_in(draft: Path, folder: Path, last: str | None, prune: bool) -> None:
-    folder.mkdir(exist_ok=True)
     earlier, new = _written_list(folder), {_hash_and_name(path) for path in draft.iterdir()}
     names = sorted((name for _, name in new), key=lambda name: name == last)
-    _save_written_list(folder, earlier | new)
+    _save_written_list(folder, earlier | new, draft)
     for path in (folder / name for name in names):
         if path.exists() and _hash_and_name(path) not in earlier | new:
             _rename_users_file(path)
@@ -69,7 +71,7 @@ def _move_in(draft: Path, folder: Path, last: str | None, prune: bool) -> None:
     for entry in others:
         if prune and _hash_and_name(folder / entry[1]) == entry:
             (folder / entry[1]).unlink()
-    _save_written_list(folder, new if prune else new | others)
+    _save_written_list(folder, new if prune else new | others, draft)
 
 
 def _rename_new_if_edited(new: Path, path: Path) -> None:
@@ -101,6 +103,7 @@ def _written_list(folder: Path) -> set[tuple[str, str]]:
     return {(line[:64], Path(line[66:]).name) for line in lines}
 
 
-def _save_written_list(folder: Path, entries: set[tuple[str, str]]) -> None:
-    with atomic(folder / WRITTEN_LIST) as path:
-        path.write_text("".join(f"{sha256}  {name}\n" for sha256, name in sorted(entries)), encoding="utf-8")
+def _save_written_list(folder: Path, entries: set[tuple[str, str]], scratch: Path) -> None:
+    draft = scratch / WRITTEN_LIST
+    draft.write_text("".join(f"{sha256}  {name}\n" for sha256, name in sorted(entries)), encoding="utf-8")
+    draft.replace(folder / WRITTEN_LIST)

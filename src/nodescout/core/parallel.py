@@ -1,5 +1,6 @@
 """Threads for work that releases the GIL: decoding, resizing, inference."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +13,8 @@ import joblib
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 BATCH_CALLS, MAX_BATCHED_THREADS = 32, 8
+MAX_SIDE_BY_SIDE = 6  # past this, threads only wait for the GIL
+_this_thread = threading.local()
 
 
 def allowed_cores() -> int:
@@ -29,6 +32,9 @@ def thread_map(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Generator[Result, None, None]:
     """`map` on threads, in order. It runs only a little ahead, so memory is bounded and Ctrl-C is quick."""
+    if is_side_by_side():
+        yield from map(function, items)
+        return
     threads = threads or allowed_cores()
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
@@ -41,6 +47,21 @@ def thread_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`thread_map` for whole jobs that are too small to share out. Each stays on its one thread."""
+
+    def whole_job(item: Item) -> Result:
+        _this_thread.is_side_by_side = True
+        return function(item)
+
+    return thread_map(whole_job, items, min(allowed_cores() + 1, MAX_SIDE_BY_SIDE))
+
+
+def is_side_by_side() -> bool:
+    """Whether this thread runs one of the jobs of `side_by_side`."""
+    return getattr(_this_thread, "is_side_by_side", False)
 
 
 def batched_thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

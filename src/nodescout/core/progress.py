@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from nodescout.core.parallel import is_side_by_side
+
 log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_LINES = 15
@@ -14,7 +16,7 @@ SECONDS_BETWEEN_LINES = 15
 @contextmanager
 def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with each amount done. Silent unless INFO logging is on."""
-    if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
+    if sys.stderr.isatty() and log.isEnabledFor(logging.INFO) and not is_side_by_side():
         from rich.console import Console
         from rich.markup import escape
         from rich.progress import MofNCompleteColumn, Progress

@@ -166,7 +166,13 @@ def write_table(path: PathLike, header: Sequence[str] | None, rows: Iterable[Ite
 
     Text that a spreadsheet would run as a formula gets an apostrophe, which reading removes.
     """
-    with atomic(Path(path)) as draft, draft.open("w", newline="", **AS_TEXT) as file:
+    with atomic(Path(path)) as draft:
+        draft_table(draft, header, rows)
+
+
+def draft_table(path: Path, header: Sequence[str] | None, rows: Iterable[Iterable[object]]) -> None:
+    """`write_table` for a path that is a draft already."""
+    with path.open("w", newline="", **AS_TEXT) as file:
         writer = csv.writer(file, lineterminator="\n")
         if header is not None:
             writer.writerow(map(_escape_formula, header))

@@ -2,10 +2,11 @@
 
 import errno
 import logging
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from nodescout.cohorts.slide_inputs import Cohort, CohortSlide
@@ -13,6 +14,7 @@ from nodescout.core.errors import NodeScoutError
 from nodescout.core.files import absolute_path, digest
 from nodescout.core.job_parts import Part
 from nodescout.core.output_folder import is_whole
+from nodescout.core.parallel import side_by_side
 from nodescout.detection.cohort_files import check_out, patient_of, write_cohort_files
 from nodescout.detection.detector import Detector, PreparedSlide
 from nodescout.detection.patient_lists import remember_patients
@@ -23,7 +25,7 @@ from nodescout.reports.wording import console_line
 from nodescout.results.record import FailureRecord, Record
 from nodescout.results.saved_result import REPORT, record_in
 from nodescout.results.writing import write_failure, write_result
-from nodescout.slides.identity import file_stamp, slide_fingerprint
+from nodescout.slides.identity import file_stamp, slide_bytes, slide_fingerprint
 from nodescout.slides.names import shown_name
 from nodescout.slides.reader import Slide, open_slide
 
@@ -31,6 +33,8 @@ log = logging.getLogger(__name__)
 
 FINISHED = "ok", "no_tissue"
 ATTEMPTS = 3  # at a slide whose files change while the cohort runs
+SMALL_SLIDE_BYTES = 4_000_000  # a region of a few tiles, which cannot keep the cores busy by itself
+MIN_SIDE_BY_SIDE = 4
 DISK_ERRORS = errno.ENOSPC, errno.EDQUOT, errno.EROFS
 
 
@@ -78,6 +82,15 @@ class SlideJob:
     def has_changed(self) -> bool:
         return file_stamp(self.entry.path) != self.stamp
 
+    def can_run_beside_others(self) -> bool:
+        """Only with a scout alone: a patch model fills the cores, and a user's sampler may keep state."""
+        if self.detector.scorer.scout is not self.detector.model:
+            return False
+        try:
+            return slide_bytes(self.entry.path) <= SMALL_SLIDE_BYTES
+        except OSError:  # opening it will say why
+            return True
+
     def open(self) -> tuple[Slide, PreparedSlide]:
         """Opens the slide and finds its tissue."""
         slide = open_slide(
@@ -90,10 +103,10 @@ class SlideJob:
             slide.close()
             raise
 
-    def run(self, opening: Future[tuple[Slide, PreparedSlide]]) -> Record:
+    def run(self, opening: Callable[[], tuple[Slide, PreparedSlide]]) -> Record:
         """Examines the slide that `opening` gives, and writes its result or its failure."""
         try:
-            slide, prepared = opening.result()
+            slide, prepared = opening()
             with slide:
                 result = self.detector(slide, prepared, self.patient, self.result_key)
                 reports = {
@@ -174,14 +187,27 @@ def _finish(jobs: list[SlideJob]) -> None:
 
 
 def _run_all(jobs: list[SlideJob]) -> None:
-    """Runs the jobs in order. The next slide is opened, and its tissue found, while this one is scored."""
-    if not jobs:
-        return
+    for number, (record, job) in enumerate(zip(_records_of(jobs), jobs, strict=True), start=1):
+        log.info("[%d/%d] %s: %s", number, len(jobs), shown_name(job.entry.path), console_line(record))
+
+
+def _records_of(jobs: list[SlideJob]) -> Iterator[Record]:
+    """Runs the jobs in order: several at once where they are small, and otherwise one at a time."""
+    for can_share, group in groupby(jobs, lambda job: job.can_run_beside_others()):
+        alike = list(group)
+        if can_share and len(alike) >= MIN_SIDE_BY_SIDE:
+            alike[0].detector.scorer.compile()
+            yield from side_by_side(lambda job: job.run(job.open), alike)
+        else:
+            yield from _one_at_a_time(alike)
+
+
+def _one_at_a_time(jobs: list[SlideJob]) -> Iterator[Record]:
+    """The next slide is opened, and its tissue found, while this one is scored."""
     with ThreadPoolExecutor(1) as reader:
         openings = [reader.submit(jobs[0].open)]
         jobs[0].detector.scorer.compile()  # while the first slide's tissue is found
         for number, job in enumerate(jobs, start=1):
             if number < len(jobs):
                 openings.append(reader.submit(jobs[number].open))
-            record = job.run(openings.pop(0))
-            log.info("[%d/%d] %s: %s", number, len(jobs), shown_name(job.entry.path), console_line(record))
+            yield job.run(openings.pop(0).result)

@@ -91,13 +91,17 @@ class SlideScorer:
 
     def key(self, slide: Slide) -> str:
         """A hash that is equal for two results whose scores would be equal."""
+        files = content_key(slide.path), self.settings.tissue.inputs(slide.path)
+        return digest([__version__, *self._networks_key, self.settings.scan_settings(), files, slide.mpp])
+
+    @cached_property
+    def _networks_key(self) -> tuple[object, object]:
         scorers = [
             (model.network_hash(PATCH), sorted(model.networks[PATCH]), model.spec.score_offset)
             for model in self.models
         ]
         gate = self.scout and self.gate_level is not None and (self.scout.network_hash(GATE), self.gate_level)
-        files = content_key(slide.path), self.settings.tissue.inputs(slide.path)
-        return digest([__version__, scorers, gate, self.settings.scan_settings(), files, slide.mpp])
+        return scorers, gate
 
     def scan(self, slide: Slide, overview: Pixels, tissue: Tissue, timer: StepTimer) -> Scan:
         """Scores the slide's tissue, or takes an earlier result's scores if they would be the same."""

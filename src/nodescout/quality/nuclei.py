@@ -37,20 +37,28 @@ def dark_spots(patch: Pixels) -> Spots:
     """The peaks of the difference of Gaussians over place and scale, in red, which only nuclei absorb."""
     red = cv2.resize(patch[..., 0].astype(np.float32), None, fx=ZOOM, fy=ZOOM)
     sds = 0.85 * 2 ** (np.arange(SCALES + 1) / 2)
-    blurred = [cv2.GaussianBlur(red, (0, 0), sds[0])]
-    for sd in sds[:-1]:  # blurring again by the same SD doubles the variance
-        blurred.append(cv2.GaussianBlur(blurred[-1], (2 * round(3 * sd) + 1,) * 2, sd))
-    response = np.diff(blurred, axis=0)
-    highest = np.stack([cv2.dilate(layer, np.ones((3, 3), np.uint8)) for layer in response])
-    around = np.maximum(np.maximum(highest[:-2], highest[2:]), np.maximum(highest[1:-1], MIN_CONTRAST))
-    inner = np.s_[:, MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
-    scale, y, x = np.argwhere((response[1:-1] >= around)[inner]).T + np.array([[1], [MARGIN_PX], [MARGIN_PX]])
+    blurred, response = cv2.GaussianBlur(red, (0, 0), sds[0]), np.empty((SCALES, *red.shape), np.float32)
+    for sd, layer in zip(sds[:-1], response, strict=True):  # blurring again by one SD doubles the variance
+        sharper, blurred = blurred, cv2.GaussianBlur(blurred, (2 * round(3 * sd) + 1,) * 2, sd)
+        np.subtract(blurred, sharper, out=layer)
+    scale, y, x = _peaks(response)
 
     peak, finer, coarser = (response[scale + step, y, x] for step in (0, -1, 1))
     between = (coarser - finer) / (2 * (2 * peak - finer - coarser) + 1e-6)  # a parabola's vertex
     diameters_px = SPOT_WIDTH * sds[scale] * 2 ** (between / 2) / ZOOM
     is_round = _roundness(response, scale, y, x) > MIN_ROUNDNESS
     return Spots(diameters_px[is_round], peak[is_round])
+
+
+def _peaks(response: Array) -> Array:
+    """The scale, row and column of each value that no neighbour exceeds, away from the edges."""
+    inner, peaks = np.s_[MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX], []
+    for scale in range(1, SCALES - 1):
+        around = cv2.dilate(response[scale - 1 : scale + 2].max(axis=0), np.ones((3, 3), np.uint8))[inner]
+        is_peak = (response[scale][inner] == around) & (around >= MIN_CONTRAST)
+        y, x = np.divmod(np.flatnonzero(is_peak), is_peak.shape[1])
+        peaks.append([np.full_like(y, scale), y + MARGIN_PX, x + MARGIN_PX])
+    return np.concatenate(peaks, axis=1)
 
 
 def _roundness(response: Array, scale: Array, y: Array, x: Array) -> Array:

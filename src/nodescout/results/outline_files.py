@@ -14,7 +14,6 @@ from shapely import MultiPolygon
 from nodescout.annotations.classes import RESULT_STEM
 from nodescout.annotations.formats.asap import asap_text
 from nodescout.annotations.formats.qupath import feature_collection, features_on
-from nodescout.core.files import atomic
 from nodescout.findings.lesions import Lesion
 from nodescout.findings.places import disc_around, lettered_places
 from nodescout.results.record import ResultRecord
@@ -52,8 +51,7 @@ def write_outline_files(folder: Path, lesions: Sequence[Lesion], viewer_images: 
         outlines = {name: shapely.transform(each, in_asap.from_frame) for name, each in outlines.items()}
     texts = asap_text(outlines), *map(feature_collection, features)
     for name, text in zip(outline_file_names(viewer_images), texts, strict=True):
-        with atomic(folder / name) as draft:
-            draft.write_text(text, encoding="utf-8")
+        (folder / name).write_text(text, encoding="utf-8")
 
 
 def write_places(path: Path, record: ResultRecord) -> None:

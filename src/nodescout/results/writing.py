@@ -13,7 +13,6 @@ summary becomes `summary.earlier.json`. A file of the user's that is in the way 
 
 import shutil
 import time
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -23,12 +22,13 @@ import cv2
 import msgspec
 import numpy as np
 import tifffile
+from isal import isal_zlib
 
-from nodescout.core.files import write_json
+from nodescout.core.files import draft_json
 from nodescout.core.geometry import Array, Box, Grid
 from nodescout.core.output_folder import writing_together
 from nodescout.core.parallel import thread_map
-from nodescout.core.tables import write_table
+from nodescout.core.tables import draft_table
 from nodescout.findings.heatmap import to_uint8
 from nodescout.results.outline_files import PLACES, outline_file_names, write_outline_files, write_places
 from nodescout.results.record import FailureRecord, ResultRecord
@@ -48,6 +48,7 @@ from nodescout.results.summary_file import to_summary
 from nodescout.slides.viewer_images import stretched_image
 
 TILE_PX = 256
+BLANK_TILE = isal_zlib.compress(bytes(TILE_PX**2))
 
 
 def write_result(
@@ -73,7 +74,7 @@ def write_result(
         list(thread_map(lambda job: job(), jobs))
         seconds = {**record.seconds, "writing": time.perf_counter() - start}
         record = msgspec.structs.replace(record, seconds=seconds)
-        write_json(draft / SUMMARY, to_summary(record))
+        draft_json(draft / SUMMARY, to_summary(record))
     return replace(result, record=record)
 
 
@@ -82,7 +83,7 @@ def write_failure(folder: Path, failure: FailureRecord) -> None:
     with writing_together(folder, folder.parent, SUMMARY) as draft:
         if isinstance(record_in(folder), ResultRecord):
             shutil.copyfile(folder / SUMMARY, draft / EARLIER_SUMMARY)
-        write_json(draft / SUMMARY, to_summary(failure))
+        draft_json(draft / SUMMARY, to_summary(failure))
 
 
 def _write_points(folder: Path, result: SlideResult) -> None:
@@ -95,11 +96,11 @@ def _write_points(folder: Path, result: SlideResult) -> None:
         samples.scores,
         result.probabilities.round(6).tolist(),
     )
-    write_table(folder / SAMPLES, ("x", "y", "round", "score", "probability"), zip(*columns, strict=True))
+    draft_table(folder / SAMPLES, ("x", "y", "round", "score", "probability"), zip(*columns, strict=True))
     points_px = found.points_px
     if image := stretched_image(result.record.viewer_images):
         points_px = image.from_frame(points_px).astype(np.int64)
-    write_table(folder / DETECTIONS, None, zip(found.probabilities, *points_px.T.tolist(), strict=True))
+    draft_table(folder / DETECTIONS, None, zip(found.probabilities, *points_px.T.tolist(), strict=True))
 
 
 def _write_map(path: Path, values: Array, grid: Grid) -> None:
@@ -129,8 +130,11 @@ def _write_pyramid(path: Path, image: Array, grid: Grid, interpolation: int) -> 
 
 def _packed_tiles(image: Array) -> Iterator[bytes]:
     """Most tiles are glass, which is compressed once."""
-    blank = zlib.compress(bytes(TILE_PX**2))
     for box in Box(0, 0, *image.shape[::-1]).tiles(TILE_PX, TILE_PX):
         tile = image[box.window]
-        margins = [(0, TILE_PX - side) for side in tile.shape]
-        yield zlib.compress(np.pad(tile, margins).tobytes(), 1) if tile.any() else blank
+        if tile.any():
+            whole = np.zeros((TILE_PX, TILE_PX), np.uint8)
+            whole[: tile.shape[0], : tile.shape[1]] = tile
+            yield isal_zlib.compress(whole.data, 1)
+        else:
+            yield BLANK_TILE

@@ -117,8 +117,9 @@ def check_thumbnail(path: Path, source: PixelSource) -> None:
 def check_brightfield(path: Path, picture: Pixels) -> None:
     """Refuses fluorescence, which is pure colours on black. H&E passes light in every channel."""
     step = 1 + max(picture.shape) // 256
-    sample = picture[::step, ::step]
-    scanned = sample[sample.min(axis=2) < 255]
-    signal = scanned[scanned.max(axis=1) > DARK]
-    if 0 < len(signal) < 0.75 * len(scanned):
-        require((signal.min(axis=1) > LIT).mean() > 0.2, f"{path} glows on a dark field. {BRIGHTFIELD_ONLY}")
+    channels = np.ascontiguousarray(picture[::step, ::step].transpose(2, 0, 1))
+    darkest = channels.min(axis=0)
+    scanned = darkest < 255
+    signal = scanned & (channels.max(axis=0) > DARK)
+    if 0 < signal.sum() < 0.75 * scanned.sum():
+        require((darkest[signal] > LIT).mean() > 0.2, f"{path} glows on a dark field. {BRIGHTFIELD_ONLY}")

@@ -30,10 +30,13 @@ def content_key(path: Path) -> str:
 
     Samples tell two scans apart, but can miss an edit to an uncompressed region.
     """
-    files = _files_of(path)
-    is_small = sum(file.stat().st_size for file in files) <= CHECKSUM_UP_TO_BYTES
-    checksums = sorted(zlib.crc32(file.read_bytes()) for file in files) if is_small else None
+    is_small = slide_bytes(path) <= CHECKSUM_UP_TO_BYTES
+    checksums = sorted(zlib.crc32(file.read_bytes()) for file in _files_of(path)) if is_small else None
     return digest([slide_fingerprint(path), checksums])
+
+
+def slide_bytes(path: Path) -> int:
+    return sum(file.stat().st_size for file in _files_of(path))
 
 
 def file_stamp(path: Path) -> str | None:

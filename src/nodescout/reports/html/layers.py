@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -62,6 +62,7 @@ def first_view(result: SlideResult) -> Placement:
     return Placement(left - margin, top - margin, width + 2 * margin, height + 2 * margin)
 
 
+@cache
 def heat_colours() -> Array:
     """RGBA from probability 0 to 1. Viridis starts at its blue, since its purple is the tissue's own."""
     probabilities = np.linspace(0, 1, HEAT_STEPS)
@@ -70,6 +71,7 @@ def heat_colours() -> Array:
     return np.column_stack([rgb, opacity]).astype(np.uint8)
 
 
+@cache
 def heat_key() -> str:
     """The heatmap's colours, as the stops of a CSS gradient."""
     return ",".join(f"#{colour.tobytes().hex()}" for colour in heat_colours())

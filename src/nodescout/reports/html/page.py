@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nodescout.core.files import AS_TEXT, atomic
+from nodescout.core.files import AS_TEXT
 from nodescout.reports import wording
 from nodescout.version import __version__
 
@@ -17,9 +17,8 @@ TEMPLATES = Path(__file__).with_name("templates")
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
-    page = render(template, **values)
-    with atomic(path) as draft:
-        draft.write_text(page, **AS_TEXT)
+    """`path` lies in a draft of `writing_together`, which makes the writing atomic."""
+    path.write_text(render(template, **values), **AS_TEXT)
 
 
 def render(template: str, **values: Any) -> str:
@@ -32,6 +31,7 @@ def _environment() -> jinja2.Environment:
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
+        auto_reload=False,
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -40,7 +40,7 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(
         wording=wording,
         version=__version__,
-        source_of=lambda name: (TEMPLATES / name).read_text(encoding="utf-8"),
+        source_of=cache(lambda name: (TEMPLATES / name).read_text(encoding="utf-8")),
     )
     environment.filters.update(amount=wording.amount, probability=wording.probability, count="{:,}".format)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}

@@ -1,10 +1,10 @@
 """overview.png: the tissue with its lesions outlined, beside the heatmap."""
 
 import math
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
-import imagecodecs
 import numpy as np
 import shapely
 from PIL import Image, ImageDraw, ImageFont
@@ -15,7 +15,7 @@ from nodescout.findings.heatmap import to_uint8
 from nodescout.quality.quality_map import Cause
 from nodescout.reports import wording
 from nodescout.reports.embedded_images import px_per_cell_for, read_detail
-from nodescout.reports.rasters import halved, tissue_box, viridis
+from nodescout.reports.rasters import encode_png, halved, tissue_box, viridis
 from nodescout.results.slide_result import SlideResult
 from nodescout.slides.reader import Slide
 
@@ -53,23 +53,21 @@ def write_overview(path: Path, result: SlideResult, slide: Slide) -> None:
     lines = np.split(vertices, shapely.get_num_coordinates(rings).cumsum())[:-1]
     cv2.polylines(outlined, lines, True, OUTLINE, 2)
     heat = viridis(fitted(result.heatmap))
-    heat[fitted(result.tissue) < 64] = 255
+    cv2.copyTo(np.full_like(heat, 255), (fitted(result.tissue) < 64).view(np.uint8), heat)
     for cause in result.quality.counts:
         _stripe(heat, fitted(result.quality.cells(cause)) >= 64, cause)
 
-    axis = int(heat.shape[0] >= 0.7 * heat.shape[1])
-    gap = np.full((heat.shape[0], GAP_PX, 3) if axis else (GAP_PX, heat.shape[1], 3), 255, np.uint8)
-    panels = Image.fromarray(np.concatenate([outlined, gap, heat], axis))
-    foot_px = BAR_PX * (2 if result.quality.counts else 1)
-    page = Image.new("RGB", (max(panels.width, MIN_WIDTH_PX), TITLE_PX + panels.height + foot_px), "white")
-    page.paste(panels, (0, TITLE_PX))
-    _name_causes(page, list(result.quality.counts), top=TITLE_PX + panels.height + GAP_PX)
-    _annotate(page, result, px_per_mm=1000 / grid.cell_um * scale)
-    # Pillow tries every filter on every row, which takes longer than all else that a small region needs.
-    png = imagecodecs.PNG
-    path.write_bytes(
-        imagecodecs.png_encode(np.asarray(page), strategy=png.STRATEGY.RLE, filter=png.FILTER.UP)
+    (width, height), causes = size, list(result.quality.counts)
+    left, down = (width + GAP_PX, 0) if height >= 0.7 * width else (0, height + GAP_PX)  # of the heatmap
+    bottom = TITLE_PX + down + height
+    page = np.full(
+        (bottom + BAR_PX * (2 if causes else 1), max(left + width, MIN_WIDTH_PX), 3), 255, np.uint8
     )
+    _paste(page, outlined, 0, TITLE_PX)
+    _paste(page, heat, left, TITLE_PX + down)
+    _name_causes(page, causes, top=bottom + GAP_PX)
+    _annotate(page, result, px_per_mm=1000 / grid.cell_um * scale)
+    path.write_bytes(encode_png(page))
 
 
 def _stripe(pixels: Pixels, where: Mask, cause: Cause) -> None:
@@ -78,33 +76,45 @@ def _stripe(pixels: Pixels, where: Mask, cause: Cause) -> None:
     pixels[rows, columns] = np.where((down * rows + right * columns)[:, None] % 12 < 8, colour, 0)
 
 
-def _name_causes(page: Image.Image, causes: list[Cause], top: int) -> None:
-    draw, font, left = ImageDraw.Draw(page), ImageFont.load_default(18), GAP_PX
+def _name_causes(page: Pixels, causes: list[Cause], top: int) -> None:
+    left = GAP_PX
     for cause in causes:
-        key, name = np.empty((KEY_PX, KEY_PX, 3), np.uint8), wording.CAUSE_NAMES[cause].capitalize()
+        key, name = np.empty((KEY_PX, KEY_PX, 3), np.uint8), _label(wording.CAUSE_NAMES[cause].capitalize())
         _stripe(key, np.ones(key.shape[:2], bool), cause)
-        page.paste(Image.fromarray(key), (left, top))
-        draw.text((left + KEY_PX + 6, top + KEY_PX // 2), name, "black", font, "lm")
-        left += KEY_PX + round(font.getlength(name)) + 2 * GAP_PX
+        _paste(page, key, left, top)
+        _paste(page, name, left + KEY_PX + 6, top)
+        left += KEY_PX + name.shape[1] + 2 * GAP_PX
 
 
-def _annotate(page: Image.Image, result: SlideResult, px_per_mm: float) -> None:
-    draw, font = ImageDraw.Draw(page), ImageFont.load_default(18)
+def _annotate(page: Pixels, result: SlideResult, px_per_mm: float) -> None:
     title, remarks = wording.headline(result.record), ""
     if result.lesions:
         title += f", largest lesion {wording.size(result.lesions[0])}"
     if result.status != "no_tissue":
         remarks += f"{wording.percent(result.record.examined_fraction)} of the tissue examined. "
-    draw.text((GAP_PX, 0.3 * TITLE_PX), title, "black", font, "lm")
-    draw.text((GAP_PX, 0.7 * TITLE_PX), f"{remarks}For research only.", "black", font, "lm")
+    _paste(page, _label(title), GAP_PX, TITLE_PX // 2 - KEY_PX - 1)
+    _paste(page, _label(f"{remarks}For research only."), GAP_PX, TITLE_PX // 2 + 1)
 
-    y = page.height - BAR_PX // 2
-    bar_mm = 10 ** np.floor(np.log10(0.2 * MIN_WIDTH_PX / px_per_mm))
-    draw.line([(GAP_PX, y), (GAP_PX + bar_mm * px_per_mm, y)], "black", 4)
-    draw.text((2 * GAP_PX + bar_mm * px_per_mm, y), f"{bar_mm:g} mm", "black", font, "lm")
-    key_left = page.width - 160
-    page.paste(
-        Image.fromarray(viridis(np.tile(np.arange(0, 256, 2, dtype=np.uint8), (16, 1)))), (key_left, y - 8)
-    )
-    draw.text((key_left - 6, y), "Tumour probability  0", "black", font, "rm")
-    draw.text((key_left + 134, y), "1", "black", font, "lm")
+    y = len(page) - BAR_PX // 2
+    top, bar_mm = y - KEY_PX // 2, 10 ** np.floor(np.log10(0.2 * MIN_WIDTH_PX / px_per_mm))
+    bar_end = GAP_PX + round(bar_mm * px_per_mm)
+    page[y - 2 : y + 2, GAP_PX:bar_end] = 0
+    _paste(page, _label(f"{bar_mm:g} mm"), bar_end + GAP_PX, top)
+    key_left, caption = page.shape[1] - 160, _label("Tumour probability  0")
+    _paste(page, viridis(np.tile(np.arange(0, 256, 2, dtype=np.uint8), (16, 1))), key_left, y - 8)
+    _paste(page, caption, key_left - 6 - caption.shape[1], top)
+    _paste(page, _label("1"), key_left + 134, top)
+
+
+@lru_cache(256)
+def _label(text: str) -> Pixels:
+    """A line of black on white. Type is slow to set, and a cohort's pictures share most of their lines."""
+    font = ImageFont.load_default(18)
+    image = Image.new("RGB", (math.ceil(font.getlength(text)) + 1, KEY_PX), "white")
+    ImageDraw.Draw(image).text((0, KEY_PX // 2), text, "black", font, "lm")
+    return np.asarray(image)
+
+
+def _paste(page: Pixels, pixels: Array, left: int, top: int) -> None:
+    place = page[top : top + pixels.shape[0], left : left + pixels.shape[1]]
+    place[:] = pixels[: place.shape[0], : place.shape[1]]
