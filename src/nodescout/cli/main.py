@@ -1,5 +1,7 @@
 """The `nodescout` command, which the three root scripts also run."""
 
+import atexit
+import gc
 import logging
 import os
 import re
@@ -27,6 +29,7 @@ COMMANDS = {
 }
 MODULES = {"import": "import_model"}  # where a command's own name will not do
 NEED_TORCH = "train", "mine", "export"
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
 # torch puts this before the message of an error that a loader's worker raised.
 WORKERS_TRACEBACK = re.compile(r"\ACaught \w+ in DataLoader worker.*\nnodescout\.[\w.]+: ", re.DOTALL)
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -57,6 +60,10 @@ def main() -> None:
 @ending_on_ctrl_c()
 def run(command: str) -> None:
     """Runs a command on `sys.argv`. Bad input ends in one line; only a fault of ours shows a traceback."""
+    # Libraries make many objects and no garbage. Searching them, at the start and at exit, takes 0.2 s.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
     import hydra
 
     from nodescout.cli.arguments import quote_paths

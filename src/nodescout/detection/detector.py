@@ -1,6 +1,7 @@
 """Runs the steps of detection on one slide: tissue, scores, heatmap, lesions and grade."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from nodescout.core.errors import NodeScoutError
 from nodescout.core.files import absolute_path, digest
 from nodescout.core.geometry import Grid, Pixels
 from nodescout.core.notes import Note
+from nodescout.core.opencv_threads import without_opencv_threads
 from nodescout.core.step_timer import StepTimer
 from nodescout.detection.postprocessor import Postprocessor
 from nodescout.detection.settings import DetectionSettings
@@ -76,7 +78,8 @@ class Detector:
     ) -> SlideResult:
         """Examines a slide. `patient` and `result_key` are only recorded."""
         prepared = prepared or self.prepare(slide)
-        scan = self.scorer.scan(prepared.slide, prepared.overview, prepared.tissue, prepared.timer)
+        with without_opencv_threads():
+            scan = self.scorer.scan(prepared.slide, prepared.overview, prepared.tissue, prepared.timer)
         findings = self._findings(slide.grid, scan, prepared.timer)
         result = build_result(
             prepared.slide,
@@ -104,8 +107,7 @@ class Detector:
 
     @cached_property
     def _models_key(self) -> str:
-        models = self.scorer.models
-        return digest([hashlib.sha256(b"".join(model.members().values())).hexdigest() for model in models])
+        return digest([_content_hash(model) for model in self.scorer.models])
 
     def _findings(self, grid: Grid, scan: Scan, timer: StepTimer) -> Findings:
         samples, tissue = scan.samples, scan.tissue.mask
@@ -171,3 +173,10 @@ class Detector:
     @property
     def _finest_mpp(self) -> float:
         return min(view.mpp for view in self.model.spec.views)
+
+
+def _content_hash(model: Model) -> str:
+    """Of the model as it is in memory, which may differ from its file."""
+    description = json.dumps([model.spec, model.stages], default=vars).encode()
+    files = (content for network in model.networks.values() for content in network.values())
+    return hashlib.sha256(b"".join([description, *files])).hexdigest()

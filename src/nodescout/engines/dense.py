@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nodescout.core.clustering import islands
 from nodescout.core.geometry import Array, Mask, Pixels
 from nodescout.core.parallel import thread_map
 from nodescout.engines.engine import Engine, EngineChoice
@@ -41,7 +42,7 @@ class DenseScanner:
         The `inspection` gets each tile too, so that no pixel is decoded twice.
         """
         wanted = on_steps(tissue)
-        corners = list(tile_corners(wanted))
+        corners = tile_corners(wanted)
 
         def read(batch: list[tuple[int, int]]) -> Pixels:
             return np.stack([_read_tile(slide, corner, inspection) for corner in batch])[:, None]
@@ -63,17 +64,24 @@ def inspect_tissue(slide: Slide, tissue: Mask, inspection: Inspection) -> None:
 
 def _read_tile(slide: Slide, corner: tuple[int, int], inspection: Inspection | None) -> Pixels:
     row, column = (step * STEP_CELLS for step in corner)
+    slide.forget_above(row - TILE_CELLS)  # other threads may still be at the row of tiles before this
     tile = slide.read_cells(row - RIM_CELLS, column - RIM_CELLS, TILE_CELLS, TILE_CELLS, PX_PER_CELL)
     if inspection:
         inspection.add(row, column, tile, RIM_CELLS * PX_PER_CELL)
     return tile
 
 
-def tile_corners(wanted: Mask) -> Iterator[tuple[int, int]]:
-    """The top left step of each tile. Rows of tiles, and the tiles in each, start where the tissue does."""
-    for row in _starts(wanted.any(axis=1)):
-        for column in _starts(wanted[row : row + TILE_STEPS].any(axis=0)):
-            yield row, column
+def tile_corners(wanted: Mask) -> list[tuple[int, int]]:
+    """The top left step of each tile, from the top down.
+
+    In each piece of tissue, rows of tiles, and the tiles in each row, start where the tissue does.
+    """
+    return sorted(
+        (top + row, left + column)
+        for top, left, piece in islands(wanted, TILE_STEPS)
+        for row in _starts(piece.any(axis=1))
+        for column in _starts(piece[row : row + TILE_STEPS].any(axis=0))
+    )
 
 
 def _starts(wanted: Any) -> Iterator[int]:

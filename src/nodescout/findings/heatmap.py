@@ -3,9 +3,12 @@
 import cv2
 import numpy as np
 
-from nodescout.core.geometry import Array, Grid, Mask, Points, logit, sigmoid
+from nodescout.core.clustering import islands
+from nodescout.core.geometry import Array, Box, Grid, Mask, Points, logit, sigmoid
+from nodescout.core.pooling import max_pooled
 from nodescout.sampling.grid import paint_squares
 from nodescout.sampling.scout_map import (
+    ISLAND_GAP_STEPS,
     MEAN,
     PLACE_STEPS,
     SMOOTHING_UM,
@@ -46,15 +49,17 @@ def scouted_heatmap(
     if rule and len(probabilities):
         own = smoothed(scout, SPOT_SMOOTHING_UM)
         field = joined(field, own, grid, points_px, logit(probabilities), rule)
-    known = np.isfinite(field)
-    steps = np.zeros(field.shape, np.float32)
-    steps[known] = sigmoid(field[known])
-    heatmap = cv2.resize(steps, None, fx=STEP_CELLS, fy=STEP_CELLS, interpolation=cv2.INTER_NEAREST)
-    heatmap = heatmap[: grid.shape[0], : grid.shape[1]]
-    heatmap *= tissue
-    places = cv2.dilate(steps, np.ones((PLACE_STEPS,) * 2, np.uint8), anchor=(0, 0))[
-        ::PLACE_STEPS, ::PLACE_STEPS
-    ]
+    steps, heatmap = np.zeros(field.shape, np.float32), np.zeros(grid.shape, np.float32)
+    for top, left, known in islands(np.isfinite(field), ISLAND_GAP_STEPS):
+        box = Box(left, top, *known.shape[::-1])
+        np.copyto(steps[box.window], sigmoid(field[box.window]), where=known)
+        cells = Box(*(side * STEP_CELLS for side in box)).window
+        rows, columns = tissue[cells].shape
+        enlarged = cv2.resize(
+            steps[box.window], None, fx=STEP_CELLS, fy=STEP_CELLS, interpolation=cv2.INTER_NEAREST
+        )
+        np.multiply(enlarged[:rows, :columns], tissue[cells], out=heatmap[cells])
+    places = max_pooled(steps, PLACE_STEPS)
     return heatmap, places[places > 0]
 
 

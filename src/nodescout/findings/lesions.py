@@ -75,22 +75,23 @@ def find_lesions(
 def _grown_within(called: Mask, allowed: Mask, reach_cells: int) -> Mask:
     """The allowed cells that are near a called one, and connected to it."""
     distance = cv2.distanceTransform((~called).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
-    labels, areas = _components(allowed & (distance <= reach_cells))
-    return (np.bincount(labels[called], minlength=len(areas)) > 0)[labels]
+    near = allowed & (distance <= reach_cells)
+    focus = _focus_numbers(near)
+    near[near] = (np.bincount(focus, called[near]) > 0)[focus]
+    return near
 
 
 def _weak_specks(cells: Mask, sure: Mask, grid: Grid) -> Mask:
     """The foci that are small and barely called. Each stands alone, or chance would chain them together."""
-    labels, areas = _components(cells)
-    is_small = areas * grid.cell_um**2 < np.pi * (SPECK_UM / 2) ** 2
-    is_weak = is_small & (np.bincount(labels[sure], minlength=len(areas)) == 0)
-    return is_weak[labels] & cells
+    focus, weak = _focus_numbers(cells), np.zeros_like(cells)
+    is_small = np.bincount(focus) * grid.cell_um**2 < np.pi * (SPECK_UM / 2) ** 2
+    weak[cells] = (is_small & (np.bincount(focus, sure[cells]) == 0))[focus]
+    return weak
 
 
-def _components(cells: Mask) -> tuple[Array, Array]:
-    """Each cell's number for the focus that it is in, or 0, and the area in cells under each number."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(cells.view(np.uint8), connectivity=4)
-    return labels, stats[:, cv2.CC_STAT_AREA]
+def _focus_numbers(cells: Mask) -> Array:
+    """For each of the cells, in reading order, the number of the focus that it is in."""
+    return cv2.connectedComponents(cells.view(np.uint8), connectivity=4)[1][cells]
 
 
 def group_deposits(outlines: MultiPolygon, mpp: float) -> list[MultiPolygon]:

@@ -70,7 +70,8 @@ def _mapped_faults(layers: Array, corners: Array, tissue: Mask, checks: QualityC
     rows, columns = (corners.T[..., None, None] + np.indices(layers.shape[-2:])[:, None]).reshape(2, -1)
     measures, places = layers.reshape(len(layers), -1), rows * width + columns
     if not (in_frame := (rows < height) & (columns < width)).all():
-        measures, places = measures[:, in_frame], places[in_frame]
+        # Indexing would store the blocks first and the layers last, which makes every rule slow.
+        measures, places = measures.compress(in_frame, axis=1), places[in_frame]
     verdicts = find_faults(Measures.of(measures), tissue.ravel()[places], checks)
     maps = np.zeros((len(verdicts), tissue.size), bool)
     for mapped, verdict in zip(maps, verdicts, strict=True):

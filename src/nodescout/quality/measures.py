@@ -4,6 +4,7 @@ Everything is measured at 2 um a pixel, which shows nuclei and little of a camer
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -38,7 +39,7 @@ class Measures:
         averaged = np.split(layers[:-2], np.cumsum([3, 3, 3, 2, len(DIRECTIONS)]))
         return cls(*averaged, *layers[-2:])
 
-    @property
+    @cached_property
     def range(self) -> Array:
         return self.brightest - self.darkest
 
@@ -71,7 +72,7 @@ def measure_tile(tile: Pixels) -> Array:
     layers = np.concatenate([means[:3], *extremes, means[3:]]).transpose(1, 2, 0)
     pooled = cv2.blur(layers, (POOLED_BLOCKS,) * 2, borderType=cv2.BORDER_REFLECT_101)
     darkest_red = cv2.erode(extremes[1][RED], np.ones((POOLED_BLOCKS,) * 2, np.uint8))
-    return np.concatenate([pooled.transpose(2, 0, 1), [means[RED], darkest_red]])
+    return np.ascontiguousarray(np.concatenate([pooled.transpose(2, 0, 1), [means[RED], darkest_red]]))
 
 
 def _block_means(sampled: Array) -> Array:

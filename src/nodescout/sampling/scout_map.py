@@ -5,7 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from nodescout.core.geometry import GRID_MPP, Array, Grid, Mask, Points
+from nodescout.core.clustering import islands
+from nodescout.core.geometry import GRID_MPP, Array, Box, Grid, Mask, Points
 from nodescout.sampling.samples import Samples
 
 STEP_CELLS = 2
@@ -15,6 +16,7 @@ SPOT_SMOOTHING_UM = 20.0  # the same where a second model will check each spot, 
 OPINION_UM = 25.0  # the SD over which a second opinion spreads
 OPINION_FLOOR = 0.3  # it holds in full while its weight is above this, and fades beyond
 PLACE_STEPS = 4  # 62 um: one place to look
+ISLAND_GAP_STEPS = 16  # tissue is worked on in pieces that are at least this far apart, as most is glass
 
 
 class JoinRule(NamedTuple):
@@ -36,9 +38,12 @@ def on_steps(cells: Mask) -> Mask:
 
 def smoothed(scout: Array, sd_um: float = SMOOTHING_UM) -> Array:
     """A Gaussian average over tissue only, so a lesion at the capsule is as clear as one inside."""
-    known = np.isfinite(scout)
-    total, weight = (blurred(each, sd_um) for each in (np.where(known, scout, 0), known))
-    return np.divide(total, weight, out=np.full_like(total, np.nan), where=known)
+    field = np.full(scout.shape, np.nan, np.float32)
+    for top, left, known in islands(np.isfinite(scout), ISLAND_GAP_STEPS + int(4 * sd_um / STEP_UM)):
+        window = Box(left, top, *known.shape[::-1]).window
+        values = np.where(known, scout[window].astype(np.float32), 0)
+        np.divide(blurred(values, sd_um), blurred(known, sd_um), out=field[window], where=known)
+    return field
 
 
 def joined(
@@ -90,5 +95,5 @@ def best_points(grid: Grid, tissue: Mask, scout: Array) -> Samples:
 
 def blurred(values: Array, sd_um: float) -> Array:
     return cv2.GaussianBlur(
-        values.astype(np.float32), (0, 0), sd_um / STEP_UM, borderType=cv2.BORDER_CONSTANT
+        values.astype(np.float32, copy=False), (0, 0), sd_um / STEP_UM, borderType=cv2.BORDER_CONSTANT
     )

@@ -16,8 +16,10 @@ from nodescout.core.errors import NodeScoutError, require
 from nodescout.core.files import PathLike
 from nodescout.core.geometry import Array, Box, Grid, Mask, Pixels, Points, View
 from nodescout.core.notes import Note
+from nodescout.core.opencv_threads import without_opencv_threads
 from nodescout.core.parallel import thread_map
 from nodescout.slides.backends.source import GLASS, MPP_TOLERANCE, UNSCANNED, Gap, PixelSource, resize
+from nodescout.slides.backends.tiled_source import TiledSource
 from nodescout.slides.checks import check_brightfield, check_size, check_thumbnail
 from nodescout.slides.identity import file_stamp
 from nodescout.slides.opening import open_file, slide_in
@@ -102,7 +104,10 @@ class Slide:
         """The whole slide at one pixel per grid cell. Black stays black here, since it may be ink."""
         rows, columns = self.grid.shape
         picture, level = np.empty((rows, columns, 3), np.uint8), self._level_for_cells(1)
-        list(thread_map(partial(self._paint, picture, level), self._blocks(level, Box(0, 0, columns, rows))))
+        blocks = self._blocks(level, Box(0, 0, columns, rows))
+        with without_opencv_threads():
+            list(thread_map(partial(self._paint, picture, level), blocks))
+        self.forget_above(rows)
         check_brightfield(self.path, picture)
         self._overview = picture
         return picture
@@ -113,6 +118,11 @@ class Slide:
         level = self._level_for_cells(px_per_cell)
         box = self._pixels_of(level, Box(column, row, columns, rows))
         return self._resampled(level, box, (columns * px_per_cell, rows * px_per_cell), mpp)
+
+    def forget_above(self, row: int) -> None:
+        """Frees the decoded tiles above a row of cells, for a pass down the slide that will not return."""
+        if isinstance(self.source, TiledSource):
+            self.source.forget_above(row * self.grid.cell_px)
 
     def unread(self, tissue: Mask) -> Mask:
         """The cells that hold tissue, or may, under the corrupt and missing tiles met so far."""

@@ -32,6 +32,12 @@ class TileCache:
         with decoding:
             return decode_once(key)
 
+    def drop(self, is_unwanted: Callable[[TileKey], bool]) -> None:
+        with self.lock:
+            for key in list(filter(is_unwanted, self.entries)):
+                del self.entries[key]
+                self.held_bytes -= _bytes_of(key)
+
     def clear(self) -> None:
         with self.lock:
             self.entries.clear()

@@ -31,6 +31,7 @@ class TiledSource:
             for shrink in (1, *_missing_shrinks(each, coarser))
         ]
         self.levels = [each.level for each in self.offered]
+        self._forgotten_above_px = 0
         finest = stored[0].tiles
         row_bytes = 3 * finest.width_px if finest.shape[1] == 1 else 0
         self.tiles = TileCache(
@@ -53,6 +54,17 @@ class TiledSource:
             else:
                 remaining.append(gap)
         return pixels, remaining
+
+    def forget_above(self, y_px: int) -> None:
+        """Frees the tiles that end above a row of level 0."""
+
+        def is_above(key: TileKey) -> bool:
+            level, tile = key
+            return (tile.top + tile.height) * self.levels[level].downsample <= y_px
+
+        if y_px != self._forgotten_above_px:  # each tile of a row asks
+            self._forgotten_above_px = y_px
+            self.tiles.drop(is_above)
 
     def decode(self, key: TileKey) -> Pixels | Gap:
         index, tile = key
