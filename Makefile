@@ -44,9 +44,11 @@ accuracy: $(INSTALLED)
 	$(BIN)/python -m benchmarks.accuracy $(NEED_DATA) $(EXTRA) bench/accuracy \
 		$(if $(USE),--use $(USE)) $(if $(WEIGHTS),--weights $(WEIGHTS))
 
-# ROWS picks some of: detect dmc train cut froc start.
+# ROWS picks some of: detect real scanners dmc train cut froc start. PEERS=tiatoolbox leaves out lazyslide.
+# WHOLE=1 writes all of the real slide as scanners do, and not only one node.
 bench: $(INSTALLED)
-	$(BIN)/python benchmarks/speed.py $(NEED_DATA) bench $(if $(ROWS),--rows $(ROWS))
+	$(BIN)/python benchmarks/speed.py $(NEED_DATA) bench \
+		$(if $(ROWS),--rows $(ROWS)) $(if $(PEERS),--peers $(PEERS)) $(if $(WHOLE),--whole)
 
 bench-gpu: $(INSTALLED)
 	$(BIN)/python benchmarks/gpu.py $(NEED_DATA) bench

@@ -39,6 +39,7 @@ if __name__ == "__main__":
 
     count("decoding", simplejpeg, "decode_jpeg")
     count("decoding", imagecodecs, "jpeg8_decode")
+    count("decoding", imagecodecs, "jpeg2k_decode")
     count("encoding", imagecodecs, "jpeg8_encode")
     count("parsing", ET, "fromstring")
     count("arithmetic", openvino.InferRequest, "infer")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[1]
-RUNS, PATIENCE_S = 3, 60  # a command is not run again once it has taken this long in all
+RUNS, PATIENCE_S = 3, 20  # a command that takes longer is not run again
 Command = Sequence[object]
 # A child's peak memory starts at its parent's, so a small process starts each command and measures it.
 LAUNCHER = """
@@ -67,7 +67,7 @@ def race(commands: Mapping[str, Command], folder: Path, runs: int = RUNS) -> dic
     timings = {name: Timing() for name in commands}
     for _ in range(runs):
         for name, command in commands.items():
-            if sum(timings[name].runs) < PATIENCE_S:
+            if max(timings[name].runs, default=0) < PATIENCE_S:
                 run(command, folder / name, timings[name])
     return timings
 

@@ -1,24 +1,28 @@
 """NodeScout and its baselines in turn, as whole processes: median seconds (runs), and their ratio.
 
-A floor is the decoding, encoding and arithmetic that floor.py counts, spread over the cores.
-The peers are installed into WORK from PyPI on first use, and the composite slides written there.
+A floor is the decoding, encoding and arithmetic that floor.py counts, spread over the cores. Detection's
+also has its start: importing its libraries. The peers are installed into WORK from PyPI on first use, and
+the slides written there.
 """
 
+import compileall
 import json
 import os
-import subprocess
 import sys
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from composite_dmc import WEIGHTS
 from composites import composite, parser_for, philips, yardstick
 from froc_check import CELL_PX, draw_detections
+from peer_commands import REQUIREMENTS, Peer
 from race import CHECKOUT, Command, Timing, nodescout, race, row, run, script
+from scanner_slides import CODECS, ONE_NODE, SMALL, VENOUS, as_scanned
 
 from nodescout import evaluate_camelyon16
 from nodescout.annotations.truth import read_truth
@@ -26,20 +30,19 @@ from nodescout.core.offline import TELEMETRY_OFF
 from nodescout.core.parallel import allowed_cores
 from nodescout.core.tables import write_table
 from nodescout.data.shards import read_shard_set
+from nodescout.results.saved_result import saved_results
 
-# They cannot share an environment.
-PEERS = {
-    "tiatoolbox": ["tiatoolbox==2.1.3"],
-    "lazyslide": ["lazyslide==0.13.0", "torch==2.14.1", "torchvision==0.29.1"],
-}
 TRAINING_PAIRS = 1280
-DETECTION_LIBRARIES = "hydra, cv2, jinja2, openslide, openvino, shapely, tifffile"
+SCANNERS_MPP = 0.25, 0.5
+DETECTION_START = sys.executable, "-c", "import hydra, cv2, jinja2, openslide, openvino, shapely, tifffile"
 
 
 @dataclass
 class Bench:
     data: Path
     work: Path
+    peers: list[Peer]
+    whole: bool  # rewrite all of the real slide, and not only one node
 
     @cached_property
     def slide(self) -> Path:
@@ -53,14 +56,21 @@ class Bench:
         return "data=csv", f"data.path={self.work / 'slides.csv'}"
 
     def detect(self) -> None:
-        self._against_peers("resnet18", {"detect.py, defaults": ()})
+        self._on_composite("resnet18", {"detect.py, composite": ()})
+
+    def real(self) -> None:
+        self._on_real("detect.py, real slide", self.data / VENOUS, "JPEG")
+
+    def scanners(self) -> None:
+        name, box = ("whole", None) if self.whole else ("one_node", ONE_NODE)
+        for codec, mpp in product(CODECS, SCANNERS_MPP):
+            slide = as_scanned(self.data / VENOUS, self.work / name, mpp, codec, box)
+            self._on_real(f"detect.py, {name.replace('_', ' ')}, {slide.stem}", slide, codec)
 
     def dmc(self) -> None:
         guided = f"weights={WEIGHTS}", "scout=starter", "force_stages=true"
         adaptive = f"weights={WEIGHTS}", "sampler=adaptive"
-        self._against_peers(
-            "trunk", {"detect.py, scout and DMC": guided, "detect.py, adaptive DMC": adaptive}
-        )
+        self._on_composite("trunk", {"detect.py, scout and DMC": guided, "detect.py, adaptive DMC": adaptive})
 
     def train(self) -> None:
         cache = self.work / "cache"
@@ -116,7 +126,7 @@ class Bench:
             "--help": script("detect.py", "--help"),
             "(importing Hydra)": (sys.executable, "-c", "import hydra"),
             "small region": script("detect.py", *region),
-            "(importing its libraries)": (sys.executable, "-c", f"import {DETECTION_LIBRARIES}"),
+            "(importing its libraries)": DETECTION_START,
         }
         for name, timing in race(commands, self.work / "runs").items():
             row(name, timing, "", "", "", "")
@@ -133,50 +143,56 @@ class Bench:
         best = min(baselines, key=lambda name: timings[name].seconds)
         for name, job in jobs.items():
             ours, theirs = timings[name], timings[best]
-            notes = f"{ours.peak_gb:.1f} GB" + (f", {about(runs / name)}" if about else "")
+            notes = f"{ours.peak_gb:.2f} GB" + (f", {about(runs / name)}" if about else "")
             ratio = f"{theirs.seconds / ours.seconds:.3g}x"
             row(name, ours, f"{best}, {theirs}", ratio, self._floor(job, ours), notes)
         for name in baselines:
-            row(f"({name})", "", timings[name], "", "", timings[name].last_line)
+            theirs = timings[name]
+            row(f"({name})", "", theirs, "", "", f"{theirs.peak_gb:.2f} GB, {theirs.last_line}")
 
     def _floor(self, job: Command, timing: Timing) -> str:
         spent = json.loads(run(script("benchmarks/floor.py", *job), self.work / "runs/floor").last_line)
         floor = sum(spent.values()) / allowed_cores()
         parts = ", ".join(f"{kind} {seconds:.3g}" for kind, seconds in spent.items())
+        if job[0] == "detect":
+            floor, parts = floor + self._start_seconds, f"start {self._start_seconds:.2g}, {parts}"
         return f"{floor:.3g} s ({parts}): {timing.seconds / floor:.2f}x"
 
-    def _against_peers(self, network: str, jobs: dict[str, tuple[str, ...]]) -> None:
+    @cached_property
+    def _start_seconds(self) -> float:
+        return race({"start": DETECTION_START}, self.work / "runs")["start"].seconds
+
+    def _on_composite(self, network: str, jobs: dict[str, tuple[str, ...]]) -> None:
         def about(folder: Path) -> str:
             found = evaluate_camelyon16(folder / "results", self.slide.parent)
             return f"{found['points']:.0f} points, pixel F1 {found['pixel_f1']:.3f}"
 
         ours = {name: ("detect", f"slide={self.slide}", *job) for name, job in jobs.items()}
-        self._against(ours, {peer: self._peer(peer, network) for peer in PEERS}, about)
+        options = "--container", "generic", "--size", 16384, 16384, "--tissue-mm2", 5
+        small = composite(self.data, self.work / "small/small.tif", "valid", None, 0, *options)
+        self._against(ours, {peer.name: peer.on(self.slide, network, small) for peer in self.peers}, about)
 
-    def _peer(self, peer: str, network: str) -> Command:
-        """A peer's command, with the batch size and workers that were fastest on a small slide."""
-        home, chosen = self.work / peer, self.work / f"{peer}-{network}.json"
-        if not (home / "installed").exists():
-            subprocess.run([sys.executable, "-m", "venv", home], check=True)
-            subprocess.run([home / "bin/pip", "install", "--quiet", *PEERS[peer]], check=True)
-            (home / "installed").touch()
-        start = home / "bin/python", CHECKOUT / "benchmarks/baselines/peers.py", peer, network
-        if not chosen.exists():
-            options = "--container", "generic", "--size", 16384, 16384, "--tissue-mm2", 5
-            small = composite(self.data, self.work / "small/small.tif", "valid", None, 0, *options)
-            trial = *start, small, "--batch", 4, 16, 64, "--workers", 0, 2
-            chosen.write_text(run(trial, self.work / "runs/trial").last_line)
-        best = json.loads(chosen.read_bytes())
-        return *start, self.slide, "--batch", best["batch"], "--workers", best["workers"]
+    def _on_real(self, name: str, slide: Path, codec: str) -> None:
+        def about(folder: Path) -> str:
+            (result,) = saved_results(folder / "results")
+            return f"{result.record.tissue_mm2:.0f} mm2, {result.record.grade}"
+
+        small = as_scanned(self.data / VENOUS, self.work / "small", max(SCANNERS_MPP), codec, SMALL)
+        theirs = {peer.name: peer.on(slide, "resnet18", small) for peer in self.peers}
+        self._against({name: ("detect", f"slide={slide}")}, theirs, about)
 
 
 def main() -> None:
-    rows = "detect", "dmc", "train", "cut", "froc", "start"
+    rows = "detect", "real", "scanners", "dmc", "train", "cut", "froc", "start"
     parser = parser_for(__doc__)
     parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
+    parser.add_argument("--peers", nargs="+", choices=REQUIREMENTS, default=list(REQUIREMENTS))
+    parser.add_argument("--whole", action="store_true", help="the scanners' files hold all of the real slide")
     options = parser.parse_args()
     os.environ.update(TELEMETRY_OFF, HF_HUB_OFFLINE="1", NO_ALBUMENTATIONS_UPDATE="1")  # for the peers too
-    bench = Bench(options.data, options.work)
+    compileall.compile_dir(CHECKOUT / "src", quiet=1)  # as pip does for the peers
+    peers = [Peer(name, options.work) for name in options.peers]
+    bench = Bench(options.data, options.work, peers, options.whole)
     row("Work", "NodeScout", "Baseline", "Ratio", "Floor (core-seconds)", "Notes")
     row(*["---"] * 6)
     for name in options.rows:

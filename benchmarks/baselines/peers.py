@@ -26,7 +26,7 @@ def features(network: str) -> tuple[torch.nn.Module, int]:
 
 
 def tiatoolbox(slide: Path, network: str, batch: int, workers: int, out: Path) -> int:
-    """Runs TIAToolbox, which is given the tissue mask."""
+    """Runs TIAToolbox. It is given a composite's tissue mask, and finds a real slide's tissue itself."""
     import zarr
     from tiatoolbox.models.architecture.vanilla import CNNModel
     from tiatoolbox.models.engine.patch_predictor import PatchPredictor
@@ -34,9 +34,10 @@ def tiatoolbox(slide: Path, network: str, batch: int, workers: int, out: Path) -
     (side, mpp), model = TILES[network], CNNModel("resnet18", 2)
     model.feat_extract, channels = features(network)
     model.classifier = torch.nn.Linear(channels, 2)
+    mask = slide.with_name(f"{slide.stem}_tissue.png")
     results = PatchPredictor(model, batch, workers, verbose=False).run(
         [slide],
-        masks=[slide.with_name(f"{slide.stem}_tissue.png")],
+        masks=[mask] if mask.exists() else None,
         patch_mode=False,
         input_resolutions=[{"units": "mpp", "resolution": mpp}],
         patch_input_shape=(side, side),
@@ -85,8 +86,10 @@ def main() -> None:
             start = time.perf_counter()
             tiles = peers[options.peer](options.slide, options.network, batch, workers, Path(out))
             trials[batch, workers] = time.perf_counter() - start
+        print(f"Batches of {batch}, {workers} workers: {trials[batch, workers]:.1f} s")
     batch, workers = min(trials, key=trials.get)
-    print(json.dumps({"batch": batch, "workers": workers, "tiles": tiles}))
+    side, mpp = TILES[options.network]
+    print(json.dumps({"batch": batch, "workers": workers, "mm2": round(tiles * (side * mpp / 1000) ** 2, 1)}))
 
 
 if __name__ == "__main__":
