@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import command, drawn_node, read_json, write_pyramid
 
-from benchmarks.degradations import faded
+from benchmarks.degradations import faded, under_dye
 from nodescout import NodeScoutError, detect_cohort, open_slide
 from nodescout.core.files import fingerprint
 from nodescout.quality.checks import QualityChecks
@@ -16,6 +16,7 @@ from nodescout.quality.slide_checks import check_slide
 from nodescout.slides.tissue.finders import StainedTissue
 
 BLUE_NUCLEI, DAB, ANILINE_BLUE = (0.72, 0.62, 0.3), (0.4, 0.85, 1.2), (0.9, 0.45, 0.3)
+FAST_RED, COUNTERSTAIN = (BLUE_NUCLEI, (0.3, 1.7, 0.9)), (BLUE_NUCLEI, (0.35, 0.3, 0.15))
 
 
 def refusal_of(path, mpp=None):
@@ -26,6 +27,10 @@ def refusal_of(path, mpp=None):
         except UnfitSlideError as error:
             return error.refusal
     return None
+
+
+def beside(larger, smaller):
+    return np.hstack([larger[:, :352], smaller[:, :160]])
 
 
 def grey(pixels):
@@ -44,6 +49,9 @@ def grey(pixels):
         pytest.param(lambda: drawn_node(cytoplasm=(0, 0, 0)), "not_he", id="haematoxylin"),
         pytest.param(lambda: drawn_node(BLUE_NUCLEI, DAB), "not_he", id="immunostain"),
         pytest.param(lambda: drawn_node((0.6, 0.6, 0.5), ANILINE_BLUE), "not_he", id="trichrome"),
+        pytest.param(lambda: beside(drawn_node(*FAST_RED), drawn_node(*COUNTERSTAIN)), "not_he", id="red"),
+        pytest.param(lambda: beside(drawn_node(*FAST_RED), drawn_node()), None, id="pink and purple"),
+        pytest.param(lambda: beside(drawn_node(), under_dye(drawn_node(), 0.5, "blue")), None, id="blue ink"),
     ],
 )
 def test_only_other_stains_are_refused(tmp_path, draw, refusal):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from support import drawn_node, write_pyramid
 
-from benchmarks.degradations import DEGRADATIONS
+from benchmarks.degradations import DEGRADATIONS, faded
 from benchmarks.quality import FIELD, NEGATIVE, degraded_fields, lesions, outcome
 from nodescout import DetectionSettings, GridSampler, detect, load_model, open_slide
 from nodescout.core.geometry import Grid
@@ -53,6 +53,24 @@ def test_a_fault_is_mapped_where_it_lies_and_withholds_negative(tmp_path, fault,
     unread = result.quality.cells(cause)
     assert unread[18:46, 18:46].mean() > 0.95
     assert np.argwhere(unread).mean(axis=0) == pytest.approx([32, 32], abs=3)
+
+
+def test_a_nearly_invisible_patch_is_not_taken_for_a_hole_where_the_glass_is_clean(tmp_path):
+    pixels, square = drawn_node(), np.s_[96:416, 96:416]
+    pixels[square] = faded(pixels[square].astype(np.float32), 0.02).round()
+    glass = np.random.default_rng(0).normal(245, 0.7, (512, 384, 3)).round().astype(np.uint8)
+    result = examined(np.hstack([drawn_node()[:, :64], glass, pixels]), tmp_path)
+    assert [area.cause for area in result.record.unread if area.could_hide_deposit] == ["faded"]
+
+
+def test_sparse_cells_that_have_lost_their_haematoxylin_are_not_taken_for_stroma(tmp_path):
+    pixels, rng, cells = drawn_node(), np.random.default_rng(0), np.zeros((320, 320), np.float32)
+    for centre in np.argwhere(np.ones((16, 16))) * 22:
+        cv2.circle(cells, (centre + rng.integers(-5, 6, 2)).tolist(), 6, 1, -1)
+    eosin = 0.04 + 0.15 * cv2.GaussianBlur(cells, (0, 0), 2)
+    pixels[96:416, 96:416] = 245 * np.exp(-eosin[..., None] * (0.28, 1, 0.5))
+    result = examined(pixels, tmp_path)
+    assert [area.cause for area in result.record.unread if area.could_hide_deposit] == ["faded"]
 
 
 def test_sound_tissue_and_a_narrow_blur_keep_the_grade(tmp_path):

@@ -21,7 +21,8 @@ NOISE_SHARE = 0.02  # of the light absorbed: detail this weak is taken for noise
 RED_OF_EOSIN = 0.08  # the share of red that it absorbs where it is darkest
 PALEST_COLLAGEN = 0.15  # the share of green that its darkest fibres absorb
 DENSEST_SERUM = 0.58  # of green
-GLASS_DETAIL = 2.0  # grey levels, which scum on the glass reaches
+GLASS_DETAIL = 1.5, 2.0  # grey levels that scum on the glass reaches: in a clean scan, and in a noisy one
+MIN_GLASS_BLOCKS = 50  # to tell which it is
 
 
 class Faults(NamedTuple):
@@ -48,8 +49,8 @@ def find_faults(blocks: Measures, tissue: Mask, checks: QualityChecks) -> Faults
         # On a slide with no dark nucleus anywhere, all is faded but plain serum.
         pale = faded = judged | (tissue & (density[GREEN] < PALEST_COLLAGEN))
         if _percentile(blocks.darkest[RED][judged], 1) < white[RED] * (1 - checks.min_contrast):
-            pale = _lacks_dark_nuclei(blocks, white, checks)
-            faded = pale & (judged | ~tissue) & _shows_faded_cells(blocks, density, white, checks)
+            pale, scum = _lacks_dark_nuclei(blocks, white, checks), _detail_of_scum(blocks, tissue, white)
+            faded = pale & (judged | ~tissue) & _shows_faded_cells(blocks, density, white, scum, checks)
     if checks.stain:
         # Blur darkens the brightest pixels too, but leaves the tissue's colours and its wider pattern.
         unlike_tissue = (blocks.range[RED] < 7) | (blocks.mean.min(axis=0) < 0.33 * blocks.mean.max(axis=0))
@@ -93,7 +94,18 @@ def _lacks_dark_nuclei(blocks: Measures, white: Array, checks: QualityChecks) ->
     return blocks.darkest_red > white[RED] * (1 - checks.min_contrast - RED_OF_EOSIN * has_eosin)
 
 
-def _shows_faded_cells(blocks: Measures, density: Array, white: Array, checks: QualityChecks) -> Mask:
+def _detail_of_scum(blocks: Measures, tissue: Mask, white: Array) -> float:
+    """The detail that this slide's glass may show. Where it shows none at all, it was not scanned."""
+    detail = blocks.detail[GREEN]
+    on_glass = detail[~tissue & (detail > 0) & (blocks.mean[GREEN] > 0.9 * white[GREEN])]
+    if len(on_glass) < MIN_GLASS_BLOCKS:
+        return GLASS_DETAIL[1]
+    return float(np.clip(4 * _percentile(on_glass, 50)[0], *GLASS_DETAIL))
+
+
+def _shows_faded_cells(
+    blocks: Measures, density: Array, white: Array, scum: float, checks: QualityChecks
+) -> Mask:
     """Tells faded cells from tissue that never had many nuclei: fat, collagen, lymph and blood."""
     span, detail = blocks.range[GREEN], blocks.detail
     contrast = 1 - blocks.darkest[GREEN] / white[GREEN]
@@ -102,13 +114,16 @@ def _shows_faded_cells(blocks: Measures, density: Array, white: Array, checks: Q
     # Without haematoxylin, cells still show in green. So does blood, but it is dark, and absorbs blue.
     haematoxylin = (detail[GREEN] > 14) & (detail[RED] < 0.55 * detail[GREEN])
     haematoxylin &= (density[BLUE] < 0.75 * density[GREEN]) | (contrast < 0.6)
-    may_be_collagen = both_dyes & (contrast > PALEST_COLLAGEN)  # so the pattern must be plainer
+    # Sparse cells in pale stroma show less, so they must be blobs that leave next to no trace in red.
+    is_blobby = blocks.fine.sum(axis=0) < 0.45 * blocks.coarse.sum(axis=0)
+    sparse = is_blobby & (detail[GREEN] > 5) & (detail[RED] < 0.4 * detail[GREEN])
+    may_be_collagen = both_dyes & ~sparse & (contrast > PALEST_COLLAGEN)  # so the pattern must be plainer
     is_filled = blocks.brightest[GREEN] - blocks.mean[GREEN] > np.where(may_be_collagen, 0.28, 0.2) * span
-    is_busy = detail[GREEN] > np.maximum(np.where(may_be_collagen, 0.165, 0.135) * span, GLASS_DETAIL)
+    is_busy = detail[GREEN] > np.maximum(np.where(may_be_collagen, 0.165, 0.135) * span, scum)
     is_fibrous = blocks.coarse.min(axis=0) <= 0.6 * blocks.coarse.max(axis=0)
     is_fine_grained = blocks.fine.sum(axis=0) >= 0.68 * blocks.coarse.sum(axis=0) + 1.5  # noise adds that
     is_fine_grained &= detail[GREEN] < 0.22 * span  # lymphocytes are as fine, but busier
-    return (both_dyes | haematoxylin) & is_filled & is_busy & ~is_fibrous & ~is_fine_grained
+    return (both_dyes | haematoxylin | sparse) & is_filled & is_busy & ~is_fibrous & ~is_fine_grained
 
 
 def _is_dark(blocks: Measures, white: float) -> Mask:

@@ -1,4 +1,4 @@
-"""The two checks of a whole slide: that its stain is H&E, and that its nuclei fit its resolution."""
+"""The checks of a whole slide: that it is wide enough, is H&E, and has nuclei that fit its resolution."""
 
 import cv2
 import numpy as np
@@ -24,6 +24,10 @@ STAINED = 0.12  # optical density
 # haematoxylin and DAB is a dull purple, with little less of either.
 LESS_RED, LESS_BLUE, LESS_OF_BOTH = 0.13, 0.1, 0.48
 STAIN_PATCHES, MIN_NUCLEI_IN_PATCH = 24, 12
+# A red chromogen can have the colour of eosin, but it leaves other cells with haematoxylin alone.
+COUNTERSTAINED_SHARE = 0.08  # of the stained places. Real H&E has under a quarter of that
+CHROMOGEN_RED = 0.6  # as a share of green, in optical density. H&E that is poor in eosin absorbs more
+CLEAR_GAPS = 0.82  # of the red light passes between counterstained nuclei, and less under blue ink
 
 COARSEST_MPP = 3.0  # nuclei do not show in a coarser scan, which is then out of focus all over
 USUAL_UM, PLAINLY_RIGHT_UM, POSSIBLE_UM = 4.3, (3.7, 6.0), (3.2, 7.1)  # the dark core of a nucleus
@@ -56,6 +60,7 @@ def check_slide(slide: Slide, overview: Pixels, tissue: Tissue, checks: QualityC
 def _check_stain(slide: Slide, colours: Pixels, places: Array, white: Array) -> None:
     stained, like_he = _classified(colours, white)
     if 2 * like_he.sum() >= stained.sum():
+        _check_for_red_chromogen(slide, colours[stained], places[stained], white)
         return
     # Ink, dirt and a coverslip's edge have other colours too, so only places with nuclei have a say.
     patches = [_patch(slide, place) for place in _spread(places[stained], STAIN_PATCHES)]
@@ -64,16 +69,48 @@ def _check_stain(slide: Slide, colours: Pixels, places: Array, white: Array) -> 
         return
     stained, like_he = _classified(block_means(np.concatenate(cellular)).reshape(-1, 3), white)
     if 2 * like_he.sum() < stained.sum():
-        raise UnfitSlideError(
-            f"{slide.path} is not stained with H&E: its tissue is {_look(np.stack(cellular), white)}. "
-            "Use the node's H&E slide, or pass quality.stain=false if the model was trained on this stain.",
-            "not_he",
-        )
+        raise _not_he(slide, _look(np.stack(cellular), white))
+
+
+def _check_for_red_chromogen(slide: Slide, colours: Pixels, places: Array, white: Array) -> None:
+    """Refuses tissue that is mostly red, if the nuclei in the rest of it have no eosin around them."""
+    red, green, _ = _densities(colours, white)
+    is_blue = _is_counterstain(colours, white)
+    if is_blue.sum() <= COUNTERSTAINED_SHARE * len(colours) or np.mean(red < CHROMOGEN_RED * green) < 1 / 3:
+        return
+    patches = [_patch(slide, place) for place in _spread(places[is_blue], STAIN_PATCHES // 2)]
+    counterstained = sum(
+        _is_counterstain(block_means(patch).reshape(-1, 3), white).mean() > 0.5
+        and np.percentile(patch[..., 0], 99) > CLEAR_GAPS * white[0]
+        and len(dark_spots(patch).contrasts) >= MIN_NUCLEI_IN_PATCH
+        for patch in patches
+    )
+    if counterstained >= 2 and 2 * counterstained > len(patches):
+        raise _not_he(slide, "red in parts and blue in others, as in an immunostain with a red chromogen")
+
+
+def _not_he(slide: Slide, look: str) -> UnfitSlideError:
+    return UnfitSlideError(
+        f"{slide.path} is not stained with H&E: its tissue is {look}. "
+        "Use the node's H&E slide, or pass quality.stain=false if the model was trained on this stain.",
+        "not_he",
+    )
+
+
+def _densities(colours: Pixels, white: Array) -> Array:
+    """The optical densities of red, green and blue, in three rows."""
+    return np.log(white / np.maximum(colours, 1).astype(np.float32)).T
+
+
+def _is_counterstain(colours: Pixels, white: Array) -> Mask:
+    """Haematoxylin alone."""
+    red, green, blue = _densities(colours, white)
+    return (red > STAINED) & (red > (1 - LESS_RED) * green) & (blue < (1 - 2 * LESS_BLUE) * green)
 
 
 def _classified(colours: Pixels, white: Array) -> tuple[Mask, Mask]:
     """Which colours are stained, and which of those H&E can give."""
-    red, green, blue = np.log(white / np.maximum(colours, 1).astype(np.float32)).T
+    red, green, blue = _densities(colours, white)
     stained = np.maximum(np.maximum(red, green), blue) > STAINED
     purple_or_pink = (red < (1 - LESS_RED) * green) & (blue < (1 - LESS_BLUE) * green)
     purple_or_pink &= red + blue < (2 - LESS_OF_BOTH) * green
