@@ -6,6 +6,8 @@ tumour, each from its own slide. Two are trained on, and the third is scored onc
 Each row labels a patch by its own views, so the patch figures answer slightly different questions. The pixel
 figures compare like with like: every model scores the same grid, against the pathologists' mask.
 
+    python benchmarks/table2.py DATA WORK
+
 Further arguments, such as trainer.max_epochs=80, go to train.py.
 """
 
