@@ -18,6 +18,7 @@ from nodescout.core.geometry import Box
 from nodescout.core.job_parts import WHOLE
 from nodescout.detection import cohort_run
 from nodescout.detection.detector import Detector
+from nodescout.detection.result_folders import result_folders
 from nodescout.reports.embedded_images import jpeg_picture
 from nodescout.slides.identity import content_key, file_stamp, slide_fingerprint
 
@@ -188,3 +189,21 @@ def test_a_review_outlasts_a_new_result_a_failure_and_another_slide_of_that_name
     (moved,) = run(glass(tmp_path / "moved/a.png", 96).parent)
     assert read_json(tmp_path / "out/a/summary.json")["slide"] == moved.slide
     assert (review.read_text(), review.stat().st_ctime_ns) == ("mine", before.st_ctime_ns)
+
+
+def test_a_single_slide_replaced_by_a_damaged_file_leaves_no_earlier_result_standing(run, tmp_path):
+    path = glass(tmp_path / "in/a.png")
+    run("in/a.png")
+    path.write_bytes(b"half a copy")
+    assert [record.status for record in run("in/a.png")] == ["failed"]
+    assert read_json(tmp_path / "out/a/summary.earlier.json")["status"] == "no_tissue"
+
+
+def test_a_failed_slide_with_a_review_keeps_its_folder_from_a_namesake(run, tmp_path):
+    glass(tmp_path / "in/b.png").with_name("a.png").write_bytes(b"half a copy")
+    run()
+    (tmp_path / "out/a/review.json").write_text("{}")
+    (tmp_path / "in").rename(tmp_path / "moved")
+    other = glass(tmp_path / "other/a.png")
+    assert result_folders(tmp_path / "out", [other]) != [tmp_path / "out/a"]
+    assert result_folders(tmp_path / "out", [tmp_path / "moved/a.png"]) == [tmp_path / "out/a"]

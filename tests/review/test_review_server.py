@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 import pytest
 import shapely
+from msgspec.structs import replace
 from PIL import Image
 from review_support import FAINT, ITC, MACRO, MICRO, MPP, act, box, detect_discs, serving, write_slide
 from support import command, texture, write_pyramid
@@ -242,6 +243,25 @@ def test_a_failed_slide_is_measured_only_at_a_resolution_that_can_be_believed(cl
     slide = client.slide("b")
     assert (slide["status"]["grade"], slide["status"]["largest_mm"]) == ("micro", pytest.approx(0.25))
     assert "scan_problem" not in slide
+
+
+def test_a_signed_size_lapses_when_the_slide_is_detected_at_another_resolution(client, out, template):
+    fail(out, mpp=MPP / 2)
+    client.act("b", "drawn", outline=box(100, 100, 900, 700))
+    client.act("b", "signed", examined_by_eye=True)
+    assert client.slide("b")["status"]["grade"] == "micro"
+    detect_discs(template / "slides/=b.tif", out / "b")
+    status = client.slide("b")["status"]
+    assert (status["state"], status["grade"]) == ("in_progress", "macro")
+
+
+def test_a_cut_lesion_makes_the_grade_at_least_once_a_larger_one_is_rejected(client, out, template):
+    whole, cut = SavedResult(out / "a").record.lesions[:2]
+    detect_discs(
+        template / "slides/a.tif", out / "a", MACRO, MICRO, lesions=(whole, replace(cut, at_least=True))
+    )
+    client.act("a", "judged", verdict="rejected", outline=client.slide("a")["findings"][0]["outline"])
+    assert client.slide("a")["reviewed_headline"] == "At least micrometastasis"
 
 
 def test_a_failed_slide_that_cannot_be_read_says_why(client, out, tmp_path):

@@ -120,19 +120,16 @@ class SlideJob:
         except Exception as error:
             # A disk that cannot take this result will not take the next one.
             is_disk_error = isinstance(error, OSError) and error.errno in DISK_ERRORS
-            if is_disk_error or (self.cohort.is_one_file and not self.has_changed()):
+            if is_disk_error or (self.cohort.is_one_file and not self._is_replaced()):
                 raise
             return self.fail(error)
 
     def fail(self, error: Exception) -> FailureRecord:
-        fingerprint = None
-        with suppress(OSError, NodeScoutError):
-            fingerprint = slide_fingerprint(self.entry.path)
         self.record = failure = FailureRecord(
             slide=absolute_path(self.entry.path),
             error=_explained(error),
             refusal=error.refusal if isinstance(error, UnfitSlideError) else None,
-            fingerprint=fingerprint,
+            fingerprint=self._fingerprint(),
             mpp=self.mpp,
             patient=self.patient,
             result_key=self.result_key,
@@ -146,6 +143,17 @@ class SlideJob:
                 raise
             self.is_saved = False
         return failure
+
+    def _fingerprint(self) -> str | None:
+        with suppress(OSError, NodeScoutError):
+            return slide_fingerprint(self.entry.path)
+        return None
+
+    def _is_replaced(self) -> bool:
+        """Whether the file changed during this run, or is not the one that its folder's record is of."""
+        earlier, fingerprint = record_in(self.folder), self._fingerprint()
+        is_another = earlier and fingerprint and earlier.fingerprint not in (None, fingerprint)
+        return bool(is_another) or self.has_changed()
 
     def _write_report(self, write: Callable[[Path], None], path: Path) -> None:
         """A picture that cannot be drawn must not cost the result."""

@@ -13,7 +13,8 @@ from nodescout.detection.patient_lists import PATIENT_LISTS
 from nodescout.reports.cohort_table import COHORT
 from nodescout.reports.html.cohort_page import INDEX
 from nodescout.reports.patient_tables import PATIENTS, SUBMISSION
-from nodescout.results.record import FailureRecord, Record, ResultRecord
+from nodescout.results.record import FailureRecord, Record
+from nodescout.results.review_file import REVIEW
 from nodescout.results.saved_result import EARLIER_SUMMARY, SUMMARY, record_in
 from nodescout.results.summary_file import read_summary
 from nodescout.slides.identity import slide_fingerprint
@@ -70,14 +71,14 @@ def _is_in_the_way(plain: Path, slide: Path) -> bool:
 
 
 def _takes_over(slide: Path, earlier: Record, folder: Path) -> bool:
-    """Whether the slide is the earlier one moved, or a good copy of one that never had a result."""
+    """Whether the slide is the earlier one moved, or a good copy of one with no result and no review."""
     if isinstance(earlier, FailureRecord):
-        if not (folder / EARLIER_SUMMARY).exists():
+        if not any((folder / name).exists() for name in (EARLIER_SUMMARY, REVIEW)):
             return not os.path.exists(earlier.slide)  # noqa: PTH110 (pathlib raises on an overlong name)
         with suppress(NodeScoutError):
             earlier = read_summary(folder / EARLIER_SUMMARY)
     with suppress(OSError):
-        return isinstance(earlier, ResultRecord) and earlier.fingerprint == slide_fingerprint(slide)
+        return earlier.fingerprint == slide_fingerprint(slide)
     return False
 
 

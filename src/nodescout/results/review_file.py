@@ -84,6 +84,7 @@ class Signed(BaseEvent, frozen=True, kw_only=True):
     largest_mm: float | None
     undecided: Outline  # the lesions that had no verdict, and counted as the model called them
     examined_by_eye: bool = False  # the reviewer examined the tissue that the model did not
+    mpp: float | None = None  # that its sizes rest on. At another, a sign-off with a deposit lapses
 
 
 class Undone(BaseEvent, frozen=True, kw_only=True):

@@ -36,6 +36,7 @@ from nodescout.results.review_file import (
 from nodescout.results.saved_result import SavedResult
 
 DRIFT_UM = 50.0  # how far a new detection may move an outline, and still be covered by the old verdict
+SAME_MPP = 0.05  # resolutions this close give the same sizes, as far as outlines can tell
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def outcome_of(
     confirmed, rejected = _judged_areas(event for event in events if isinstance(event, Judged))
     tumor = _union([confirmed, drawn])
     shapely.prepare(tumor)
-    sign_off = _sign_off(events)
+    sign_off = _sign_off(events, record.mpp)
 
     benign, judged = _Area(rejected, drift_px), _Area(_union([tumor, rejected]), drift_px)
     seen_at_sign_off = _Area(to_shape(sign_off.undecided if sign_off else []), drift_px)
@@ -178,9 +179,12 @@ def events_that_count(stored: Sequence[Event], fingerprint: str) -> list[Event]:
     ]
 
 
-def _sign_off(events: Sequence[Event]) -> Signed | None:
+def _sign_off(events: Sequence[Event], mpp: float) -> Signed | None:
     last = next((event for event in reversed(events) if not isinstance(event, Commented)), None)
-    return last if isinstance(last, Signed) else None
+    if not isinstance(last, Signed):
+        return None
+    is_rescaled = last.largest_mm and last.mpp and abs(mpp / last.mpp - 1) > SAME_MPP
+    return None if is_rescaled else last
 
 
 def _judged_areas(events: Iterable[Judged]) -> tuple[MultiPolygon, MultiPolygon]:

@@ -96,6 +96,7 @@ def _signed_fields(review: SlideReview, sent: dict[str, Any]) -> dict[str, Any]:
     return {
         "grade": outcome.grade,
         "largest_mm": outcome.largest_mm,
+        "mpp": review.record.mpp,
         "undecided": to_outline(outcome.undecided),
     }
 

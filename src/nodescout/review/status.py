@@ -103,7 +103,8 @@ def as_reviewed(
     record: ResultRecord, grade: Grade | None, at_least: bool, examined_by_eye: bool
 ) -> ResultRecord:
     """The record with the reviewer's grade, so that it is worded and staged by the same rules."""
-    record = msgspec.structs.replace(record, grade=grade, lesions=record.lesions if at_least else ())
+    cut_off = tuple(lesion for lesion in record.lesions if at_least and lesion.at_least)
+    record = msgspec.structs.replace(record, grade=grade, lesions=cut_off)
     if examined_by_eye:
         return msgspec.structs.replace(record, status="ok", examined_fraction=1.0, unread_mm2=0.0, unread=())
     return record
