@@ -23,10 +23,11 @@ add 4 to 6% to detection's CPU time on slides of 10 to 60 mm2, and about 15 ms t
 Where the checks fall short:
 
 - Ink, blur and fading under about 0.15 mm across may go unreported.
-- A patch that has faded to under 5% looks like a hole with scum on the glass. Pale, sparse tumour that has
-  lost only its haematoxylin looks like stroma.
+- A patch that has faded to under 2% looks like a hole with scum on the glass. For pale tumour that is 3.5%,
+  and where the glass is noisy, 5%. A stricter limit withholds the grade of real slides.
 - A scan coarser than 3 mpp is out of focus all over, unless `quality.min_focus=0`.
-- A stain with the colours of H&E, such as PAS, passes.
+- A stain with the colours of H&E, such as PAS, passes. So can a red chromogen that covers most of the tissue,
+  and it does where it leaves no cells with haematoxylin alone.
 - A wrong resolution may pass where there are few lymphocytes, or be reported as blur.
 - Where a dark edge has lifted out of focus, its outer 0.15 mm is taken for its shadow on the glass.
 - All faults were simulated on real tissue. No real pen marks or faded slides were at hand, and only one real
