@@ -5,8 +5,10 @@ from torch import Tensor, nn
 
 from nodescout.aggregators.score_windows import NEIGHBOURS, PAPER, WINDOW_CELLS
 from nodescout.models.patch_network import log_odds
+from nodescout.models.sparse_maps import first_layer, pooled_layer
 
 SCALES_CELLS = 3.0, 6.0, 12.0  # SDs of about 25, 50 and 100 um
+MAX_SPARSE_SHARE = 0.02  # of the cells. With more scores, the plain layers are faster
 GAIN = 30.0  # so that weights of about 1 are within a few hundred steps, at the patch models' learning rate
 
 
@@ -35,7 +37,19 @@ class PaperFilter(FilterNetwork):
         self.head = nn.Linear(64, 2)
 
     def logits(self, windows: Tensor) -> Tensor:
-        return self.head(self.trunk(windows[:, None].to(self.head.weight.dtype)))
+        windows = windows.to(self.head.weight.dtype)
+        if torch.jit.is_tracing() or not windows.is_cpu or _scored_share(windows) > MAX_SPARSE_SHARE:
+            return self.head(self.trunk(windows[:, None]))
+        first, *later = (layer for layer in self.trunk if isinstance(layer, nn.Conv2d))
+        with torch.autocast("cpu", enabled=False):  # small changes would be lost beside the background
+            maps = first_layer(windows, first)
+            for conv in later:
+                maps = pooled_layer(maps, conv)
+        return self.head(maps.means())
+
+
+def _scored_share(windows: Tensor) -> float:
+    return int(windows.count_nonzero()) / max(1, windows.numel())
 
 
 class NeighbourFilter(FilterNetwork):
