@@ -26,8 +26,8 @@ log = logging.getLogger(__name__)
 
 Job = tuple[PatchGroup | SlideRecord, Any, Callable[[], Iterable[Sample]]]  # origin, inputs, samples
 MINED = "mined-"
-# Each slide has threads of its own. A few at once keep many cores busy while the next one's tissue is found.
-CORES_PER_SLIDE, MAX_SLIDES_AT_ONCE = 4, 4
+# Each slide has threads of its own. A few at once keep the cores busy while the next one's tissue is found.
+CORES_PER_SLIDE, MIN_SLIDES_AT_ONCE, MAX_SLIDES_AT_ONCE = 4, 2, 4
 
 
 def prepare(
@@ -101,7 +101,8 @@ def cut_shards(jobs: Sequence[Job], settings: Any, cache: Path, part: Part = WHO
     if part.is_merge:
         part.refuse_missing({n: job[0].name for n, job in enumerate(jobs) if not read_shard_set(home(job))})
     portions, jobs = [], part.of(jobs)
-    at_once = min(math.ceil(allowed_cores() / CORES_PER_SLIDE), MAX_SLIDES_AT_ONCE)
+    cores = allowed_cores()
+    at_once = min(max(math.ceil(cores / CORES_PER_SLIDE), MIN_SLIDES_AT_ONCE), MAX_SLIDES_AT_ONCE, cores)
     with progress("Cutting shards", len(jobs)) as advance:
         for portion in thread_map(cut, jobs, at_once):
             portions.append(portion)
