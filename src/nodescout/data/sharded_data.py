@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from nodescout.core.files import write_json
 from nodescout.data.records import TRAIN, VALID
-from nodescout.data.shards import FORMAT, Shard
+from nodescout.data.shards import FORMAT, HeldShard, Shard
 
 MANIFEST = "manifest.json"
 
@@ -35,6 +35,13 @@ class ShardedData:
 
     def of_source(self, source: int) -> "ShardedData":
         return ShardedData([each for each in self.portions if each.source == source], self.settings)
+
+    def held_in_memory(self) -> "ShardedData":
+        portions = [
+            replace(each, shards=[HeldShard(**vars(shard)) for shard in each.shards])
+            for each in self.portions
+        ]
+        return replace(self, portions=portions)
 
     def shards(self, split: str, label: int) -> list[Shard]:
         return [shard for each in self._in(split) for shard in each.shards if shard.label == label]

@@ -7,6 +7,7 @@ import tarfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,18 @@ class Shard:
             return FetchError(f"{self.path} arrived incomplete or damaged. {copy_again}", may_pass=True)
         way_out = copy_again if self.is_copy else "Delete its folder, and it will be cut again."
         return NodeScoutError(f"{self.path} is missing or damaged. {way_out}")
+
+
+@dataclass(frozen=True)
+class HeldShard(Shard):
+    """Stays in memory once it is read. For tiny samples, which take longer to unpack than to learn."""
+
+    def read(self) -> Iterator[Sample]:
+        return iter(self._held)
+
+    @cached_property
+    def _held(self) -> list[Sample]:
+        return list(super().read())
 
 
 @dataclass(frozen=True)

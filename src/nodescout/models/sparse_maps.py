@@ -1,7 +1,7 @@
 """Convolutions of nearly empty windows, worked out only where they differ from an empty window's.
 
-The slide filter's window holds some 30 scores in 4,096 cells. The results and gradients are those of the plain
-layers, to within rounding, for under a fifth of the arithmetic.
+The slide filter's window holds some 30 scores in 4,096 cells. The results and gradients are those of the
+plain layers, to within rounding, for a fifth of the arithmetic.
 """
 
 from typing import NamedTuple

@@ -1,6 +1,7 @@
 """Training the slide filter on shards cut from detection results."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from nodescout.data.datamodule import ShardDataModule
 from nodescout.data.prepare import cut_shards, log_counts, require_both_classes
 from nodescout.data.records import SlideRecord, assign_splits
 from nodescout.data.shards import Sample
-from nodescout.models.filter_network import FILTER_NETWORKS, NeighbourFilter
+from nodescout.models.filter_network import FILTER_NETWORKS, FilterNetwork, NeighbourFilter
 from nodescout.models.graphs import fp32_graph
 from nodescout.models.saved import FILTER, Model
 from nodescout.models.weights import weight_files
@@ -99,11 +100,11 @@ class SlideFilterModel:
         torch.manual_seed(fitting.seed)
         network = FILTER_NETWORKS[self.network]()
         module = FilterModule(network, fitting.loss, fitting.optimizer_config)
-        metrics = fit(
-            module, ShardDataModule(shards, self.decode, fitting.loader, fitting.seed), fitting, run
-        )
-        postprocessor = data.postprocessor_before(FILTER)
-        offset, check = calibrate_and_check(network, data, postprocessor, scanned)
+        windows = ShardDataModule(shards.held_in_memory(), self.decode, fitting.loader, fitting.seed)
+        with _threads_for(network):
+            metrics = fit(module, windows, fitting, run)
+            postprocessor = data.postprocessor_before(FILTER)
+            offset, check = calibrate_and_check(network, data, postprocessor, scanned)
         if isinstance(network, NeighbourFilter):
             network.offset.fill_(offset)
         example = np.zeros((WINDOW_CELLS, WINDOW_CELLS), np.float32)
@@ -112,3 +113,14 @@ class SlideFilterModel:
         return replace(model, networks=model.networks | {FILTER: files}), metrics | report_check(
             FILTER, check
         )
+
+
+@contextmanager
+def _threads_for(network: FilterNetwork) -> Iterator[None]:
+    """Our own network is too small to share out. On a busy machine, its threads would wait for each other."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(1 if isinstance(network, NeighbourFilter) else usual)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
