@@ -25,6 +25,7 @@ Kappa takes 0.8 s for a hundred patients. The grade ensemble's features take und
 ten times the tissue.
 """
 
+import json
 import shutil
 import sys
 import timeit
@@ -39,7 +40,7 @@ import shapely
 import tifffile
 from composite_dmc import WEIGHTS
 from composites import composite, parser_for, philips, yardstick
-from race import Command, nodescout, row, run, script
+from race import CHECKOUT, Command, nodescout, race, row, run, script
 
 from nodescout.aggregators.clusters import cluster_features
 from nodescout.annotations.formats.asap import write_asap
@@ -87,10 +88,16 @@ def at_20x(source: Path, target: Path, repeats: int = 1) -> Path:
     return target
 
 
+def script_of(checkout: Path, name: str, *arguments: object) -> Command:
+    return "env", f"PYTHONPATH={checkout / 'src'}", sys.executable, checkout / name, *arguments
+
+
 @dataclass
 class Scaling:
     data: Path
     work: Path
+    others: list[Path]  # checkouts of other commits
+    runs: int
 
     def marked(self, name: str, centre: tuple[int, int], radius_px: int, seed: int, *options: object) -> Path:
         """A composite with one round lesion."""
@@ -146,19 +153,46 @@ class Scaling:
                 copy.parent.mkdir(exist_ok=True)
                 shutil.copyfile(region, copy)
             write_table(table, None, zip(copies))
-            found = self.timed(
-                f"{count} small regions, staged", script("detect.py", f"slide={table}", "mpp=0.972")
-            )
-            tables = f"predictions={found / 'results'}", f"reference={found / 'results/submission.csv'}"
+            detect = "detect.py", f"slide={table}", "mpp=0.972"
+            commands = {each.name: script_of(each, *detect) for each in (*self.others, CHECKOUT)}
+            for name, timing in race(commands, self.work / "runs/cohort", self.runs).items():
+                rate = f"{count / timing.seconds:.1f} a second"
+                row(f"{count} small regions, staged", name, timing, f"{timing.peak_gb:.2f} GB", rate)
+            found = self.work / "runs/cohort" / CHECKOUT.name / "results"
+            tables = f"predictions={found}", f"reference={found / 'submission.csv'}"
             self.timed("(their kappa)", script("evaluate.py", "task=camelyon17", *tables), "kappa")
+
+    def listed(self, slide: Path) -> tuple[str, ...]:
+        """The options that train on one slide."""
+        table = self.work / f"{slide.stem}.csv"
+        write_table(table, ("slide", "annotation", "split"), [(slide, slide.with_suffix(".xml"), "train")])
+        return "data=csv", f"data.path={table}", "wandb.mode=disabled"
+
+    def small_filter(self) -> None:
+        self.fit_filters(self.block)
+
+    def large_filter(self) -> None:
+        self.fit_filters(self.half)
+
+    def fit_filters(self, slide: Path) -> None:
+        """Each checkout scans the slide once, and then fits each of its filters to the saved scores."""
+        options, commands = ("sampler=adaptive", f"weights={WEIGHTS}"), {}
+        for checkout in *self.others, CHECKOUT:
+            scans = self.work / "scans" / f"{slide.stem}-{checkout.name}"
+            scan = script_of(checkout, "detect.py", f"slide={slide}", *options, f"out={scans}")
+            run(scan, self.work / "runs/scan")  # which skips a slide that is finished
+            for model in sorted(checkout.glob("conf/model/slide_filter*.yaml")):
+                fit = f"model={model.stem}", *options, *self.listed(slide), f"results={scans}", "out=run"
+                commands[f"{checkout.name}, {model.stem}"] = script_of(checkout, "train.py", *fit)
+        runs = self.work / "runs/filter"
+        for name, timing in race(commands, runs, self.runs).items():
+            figures = json.loads((runs / name / "run/metrics.json").read_bytes())
+            quality = f"loss {figures['train/loss']:.4f}, AUC {figures['train/auc']:.4f}"
+            row(f"Fitting a filter to {slide.stem}", name, timing, f"{timing.peak_gb:.2f} GB", quality)
 
     def stages(self) -> None:
         for slide in self.block, self.half:
-            table = self.work / "stages.csv"
-            write_table(
-                table, ("slide", "annotation", "split"), [(slide, slide.with_suffix(".xml"), "train")]
-            )
-            data = "data=csv", f"data.path={table}", "wandb.mode=disabled"
+            data = self.listed(slide)
             mining = "model=scout", "weights=starter", "patches.max_per_kind=50"
             self.timed(f"Mining {slide.stem} with the scout", nodescout("mine", *data, *mining))
 
@@ -173,12 +207,15 @@ class Scaling:
 
 
 def main() -> None:
-    parts = "slides", "cohorts", "stages"
+    parts = "slides", "cohorts", "small_filter", "large_filter", "stages"
     parser = parser_for(__doc__, "the slides take 9 GB")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--against", nargs="+", type=Path, default=[], help="checkouts of other commits")
+    parser.add_argument("--runs", type=int, default=1, help="of the cohorts and the filters")
     options = parser.parse_args()
+    others = [checkout.resolve() for checkout in options.against]
     for name in options.parts:
-        getattr(Scaling(options.data, options.work), name)()
+        getattr(Scaling(options.data, options.work, others, options.runs), name)()
 
 
 if __name__ == "__main__":

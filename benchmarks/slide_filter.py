@@ -35,11 +35,16 @@ from nodescout.core.tables import write_table
 BENIGN = 201
 FIT, TEST = (48, 49, 50, 52, 56, 62, BENIGN), (63, 65, 66, 70, 73, 75)
 ADAPTIVE = "sampler=adaptive", "sampler.points_per_round=400"  # in proportion to these small slides
+GUIDED = ("scout=starter",)
+QUICK_FIT, QUICK_TEST = (48, 49, BENIGN), (63,)
+QUICK_ADAPTIVE = "sampler=adaptive", "sampler.points_per_round=50", "sampler.max_rounds=2"
+QUICK_GUIDED = "scout=starter", "sampler.budget=100"
 
 
-def slides(data: Path, folder: Path, numbers: tuple[int, ...]) -> list[Path]:
+def slides(data: Path, folder: Path, numbers: tuple[int, ...], tissue_mm2: float) -> list[Path]:
+    options = "--tissue-mm2", tissue_mm2
     return [
-        composite(data, folder / f"slide_{n}.tif", "valid", None if n == BENIGN else n, n, "--tissue-mm2", 8)
+        composite(data, folder / f"slide_{n}.tif", "valid", None if n == BENIGN else n, n, *options)
         for n in numbers
     ]
 
@@ -60,21 +65,26 @@ def detect(work: Path, name: str, *options: str) -> str:
 
 
 def main() -> None:
-    options = parser_for(__doc__).parse_args()
-    work, dmc = options.work, f"weights={WEIGHTS}"
-    slides(options.data, work / "test", TEST)
-    outlines = {slide: slide.with_suffix(".xml") for slide in slides(options.data, work / "fit", FIT)}
+    parser = parser_for(__doc__)
+    parser.add_argument("--quick", action="store_true", help="four tiny slides, only to see that it runs")
+    options = parser.parse_args()
+    work, dmc = options.work / ("quick_stages" if options.quick else "stages"), f"weights={WEIGHTS}"
+    fit, test, tissue_mm2 = (QUICK_FIT, QUICK_TEST, 2) if options.quick else (FIT, TEST, 8)
+    adaptive, guided = (QUICK_ADAPTIVE, QUICK_GUIDED) if options.quick else (ADAPTIVE, GUIDED)
+    slides(options.data, work / "test", test, tissue_mm2)
+    fitting = slides(options.data, work / "fit", fit, tissue_mm2)
+    outlines = {slide: slide.with_suffix(".xml") for slide in fitting}
     rows = [
         (slide, xml, "tumor") if xml.exists() else (slide, "", "normal") for slide, xml in outlines.items()
     ]
     write_table(work / "fit.csv", ("slide", "annotation", "label"), rows)
 
-    scores = detect(work, "unfiltered", dmc, *ADAPTIVE)
-    detect(work, "filtered", train(work, "slide_filter", *ADAPTIVE), *ADAPTIVE, scores)
+    scores = detect(work, "unfiltered", dmc, *adaptive)
+    detect(work, "filtered", train(work, "slide_filter", *adaptive), *adaptive, scores)
 
-    scores = detect(work, "scout_alone", dmc, "scout=starter")
-    detect(work, "fitted_opinion", train(work, "second_opinion", "scout=starter"), "scout=starter", scores)
-    detect(work, "plain_mean", dmc, "scout=starter", scores, "force_stages=true")
+    scores = detect(work, "scout_alone", dmc, *guided)
+    detect(work, "fitted_opinion", train(work, "second_opinion", *guided), *guided, scores)
+    detect(work, "plain_mean", dmc, *guided, scores, "force_stages=true")
 
 
 if __name__ == "__main__":
