@@ -11,7 +11,8 @@ from nodescout.core.geometry import Array, Mask, Points
 def polygons_of(geometry: shapely.Geometry) -> MultiPolygon:
     """The parts that have an area, without the lines and points that overlays leave behind."""
     parts = shapely.get_parts(shapely.get_parts(geometry))
-    return MultiPolygon([part for part in parts if part.area > 0])
+    parts = parts[shapely.area(parts) > 0]
+    return shapely.multipolygons(parts) if len(parts) else MultiPolygon()
 
 
 def rasterize(
@@ -48,15 +49,16 @@ def trace(mask: Mask, cell_px: float = 1, origin_px: tuple[float, float] = (0, 0
     if not width:
         return MultiPolygon()
     # Contours run through pixel centres. At twice the size, each such centre names one corner of a cell.
-    doubled = mask[top : top + height, left : left + width].astype(np.uint8).repeat(2, 0).repeat(2, 1)
+    cells = mask[top : top + height, left : left + width].astype(np.uint8)
+    doubled = cv2.resize(cells, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     contours, hierarchy = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    rings = [((contour[:, 0] + 1) // 2 + (left, top)) * cell_px + origin_px for contour in contours]
-    holes: dict[int, list[Array]] = {index: [] for index in np.flatnonzero(hierarchy[0, :, 3] < 0).tolist()}
-    for ring, parent in zip(rings, hierarchy[0, :, 3], strict=True):
-        if parent >= 0:
-            holes[parent].append(ring)
-    polygons = [shapely.Polygon(rings[index], inner) for index, inner in holes.items()]
-    return polygons_of(shapely.GeometryCollection(list(shapely.make_valid(polygons, method="structure"))))
+    corners = ((np.concatenate(contours)[:, 0] + 1) // 2 + (left, top)) * cell_px + origin_px
+    numbers, parents = np.arange(len(contours)), hierarchy[0, :, 3]
+    rings = shapely.linearrings(corners, indices=numbers.repeat([len(contour) for contour in contours]))
+    shells = np.where(parents < 0, numbers, parents)
+    order = np.lexsort((parents >= 0, shells))  # each shell, then its holes
+    polygons = shapely.polygons(rings[order], indices=np.unique(shells, return_inverse=True)[1][order])
+    return polygons_of(shapely.geometrycollections(shapely.make_valid(polygons, method="structure")))
 
 
 def covered_share(

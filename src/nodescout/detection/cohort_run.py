@@ -20,6 +20,7 @@ from nodescout.detection.detector import Detector, PreparedSlide
 from nodescout.detection.patient_lists import remember_patients
 from nodescout.detection.result_folders import result_folders
 from nodescout.quality.refusal import UnfitSlideError
+from nodescout.reports.html.page import load_templates
 from nodescout.reports.slide_reports import slide_reports
 from nodescout.reports.wording import console_line
 from nodescout.results.record import FailureRecord, Record
@@ -215,6 +216,7 @@ def _one_at_a_time(jobs: list[SlideJob]) -> Iterator[Record]:
     with ThreadPoolExecutor(1) as reader:
         openings = [reader.submit(jobs[0].open)]
         jobs[0].detector.scorer.compile()  # while the first slide's tissue is found
+        load_templates()
         for number, job in enumerate(jobs, start=1):
             if number < len(jobs):
                 openings.append(reader.submit(jobs[number].open))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,14 +13,13 @@ from nodescout.core.errors import NodeScoutError
 from nodescout.core.files import absolute_path, digest
 from nodescout.core.geometry import Grid, Pixels
 from nodescout.core.notes import Note
-from nodescout.core.opencv_threads import without_opencv_threads
 from nodescout.core.step_timer import StepTimer
 from nodescout.detection.postprocessor import Postprocessor
 from nodescout.detection.settings import DetectionSettings
 from nodescout.detection.slide_scorer import Scan, SlideScorer
 from nodescout.detection.versions import software_versions
 from nodescout.findings.cut_lesions import mark_cut_lesions
-from nodescout.findings.lesions import grade_of_lesions
+from nodescout.findings.lesions import LARGE_FRAME_CELLS, grade_of_lesions
 from nodescout.findings.places import suspicious_places
 from nodescout.models.saved import FILTER, Model
 from nodescout.models.spec import MeasuredAccuracy
@@ -78,8 +78,8 @@ class Detector:
     ) -> SlideResult:
         """Examines a slide. `patient` and `result_key` are only recorded."""
         prepared = prepared or self.prepare(slide)
-        with without_opencv_threads():
-            scan = self.scorer.scan(prepared.slide, prepared.overview, prepared.tissue, prepared.timer)
+        scan = self.scorer.scan(prepared.slide, prepared.overview, prepared.tissue, prepared.timer)
+        slide.forget_above(slide.grid.shape[0])
         findings = self._findings(slide.grid, scan, prepared.timer)
         result = build_result(
             prepared.slide,
@@ -113,8 +113,11 @@ class Detector:
         samples, tissue = scan.samples, scan.tissue.mask
         with timer.step("heatmap"):
             probabilities = self.postprocessor.probabilities(grid, tissue, samples)
-        with timer.step("lesions"):
-            heatmap = probabilities.heatmap
+        with timer.step("lesions"), ThreadPoolExecutor(1) as beside:
+            heatmap, seed = probabilities.heatmap, self.settings.seed
+            detections = beside.submit(self.settings.points, heatmap, grid, probabilities.evidence, seed)
+            if heatmap.size > LARGE_FRAME_CELLS:  # both at once would take too much memory
+                wait([detections])
             lesions = self.postprocessor.lesions(grid, heatmap)
             lesions = mark_cut_lesions(lesions, scan.quality.unreadable, grid)
             return Findings(
@@ -122,7 +125,7 @@ class Detector:
                 probabilities=probabilities.of_samples,
                 heatmap=heatmap,
                 lesions=lesions,
-                detections=self.settings.points(heatmap, grid, probabilities.evidence, self.settings.seed),
+                detections=detections.result(),
                 places=suspicious_places(heatmap, grid, lesions),
                 verdict=self.postprocessor.verdict(grid, probabilities, grade_of_lesions(lesions)),
             )

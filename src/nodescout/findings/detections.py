@@ -8,7 +8,7 @@ import numpy as np
 
 from nodescout.core.clustering import islands, two_means
 from nodescout.core.errors import require
-from nodescout.core.geometry import Array, Grid, Points, logit, sigmoid
+from nodescout.core.geometry import Array, Grid, Mask, Points, logit, sigmoid
 
 POSITIVE = 0.5
 RADIUS_UM = 112.5  # the authors': three times FROC's margin
@@ -121,33 +121,46 @@ def suppress(probability_map: Array, grid: Grid, threshold: float, radius_um: fl
     """
     radius = max(1, round(radius_um / grid.cell_um))
     disc = np.hypot(*np.ogrid[-radius : radius + 1, -radius : radius + 1]) <= radius
-    kept = []
+    kept = [np.empty((0, 2), int)]
     for top, left, inside in islands(probability_map > threshold, 2 * radius):
-        # The padding lets every window be whole, and gives plateaus an edge where the map ends.
-        values = np.pad(probability_map[top:, left:][: len(inside), : inside.shape[1]] * inside, radius)
-        foci = cv2.connectedComponents((values > POSITIVE).view(np.uint8))[1]
-        taken = np.zeros(values.shape, bool)
-        for row, column in _peaks(values.astype(np.float32, copy=False), threshold, radius).tolist():
-            if not taken[row, column]:
-                kept.append((row + top - radius, column + left - radius))
-                window = np.s_[row - radius : row + radius + 1, column - radius : column + radius + 1]
-                taken[window] |= disc & ((foci[window] == foci[row, column]) | (foci[window] == 0))
-    rows, columns = np.array(kept, int).reshape(-1, 2).T
+        values = probability_map[top:, left:][: len(inside), : inside.shape[1]].astype(np.float32, copy=False)
+        peaks = _peaks(values, inside, radius)
+        kept.append(peaks[_unsuppressed(peaks, inside & (values > POSITIVE), disc)] + (top, left))
+    rows, columns = np.concatenate(kept).T
     found = Detections(probability_map[rows, columns].astype(np.float32), grid.centres(rows, columns))
     return found.select(np.argsort(-found.probabilities, kind="stable"))
 
 
-def _peaks(values: Array, threshold: float, radius: int) -> Array:
-    """Rows and columns of local maxima, best first.
+def _unsuppressed(peaks: Array, in_focus: Mask, disc: Mask) -> list[int]:
+    """The indices of the peaks, given best first, that lie in the disc of no better one that was kept."""
+    radius = len(disc) // 2
+    foci = cv2.connectedComponents(np.pad(in_focus.view(np.uint8), radius))[1]  # so every window is whole
+    near_any, near_own_focus = np.zeros((2, *foci.shape), bool)
+    peaks, kept = peaks + radius, []
+    for index, (row, column, focus) in enumerate(
+        zip(*peaks.T.tolist(), foci[*peaks.T].tolist(), strict=True)
+    ):
+        if not (near_own_focus if focus else near_any)[row, column]:
+            kept.append(index)
+            window = np.s_[row - radius : row + radius + 1, column - radius : column + radius + 1]
+            near_any[window] |= disc
+            if focus:
+                near_own_focus[window] |= disc & (foci[window] == focus)
+    return kept
+
+
+def _peaks(values: Array, inside: Mask, radius: int) -> Array:
+    """Rows and columns of the local maxima that lie `inside`, best first.
 
     Saturated scores make plateaus whose rim lies outside the tumour. A plateau offers only its innermost
     cells and, since a wide one may cover several lesions, a lattice of cells well inside it.
     """
     around = np.ones((3, 3), np.uint8)
-    level = (values > threshold) & (values == cv2.dilate(values, around))
-    depth = cv2.distanceTransform(level.view(np.uint8), cv2.DIST_C, 3)
+    level = inside & (values == cv2.dilate(values, around))
+    # The padding gives plateaus an edge where the map ends.
+    depth = cv2.distanceTransform(np.pad(level.view(np.uint8), 1), cv2.DIST_C, 3)[1:-1, 1:-1].astype(np.int16)
     offered = level & (depth == cv2.dilate(depth, around))
-    lattice = np.s_[:: 2 * radius, :: 2 * radius]
+    lattice = np.s_[radius :: 2 * radius, radius :: 2 * radius]
     offered[lattice] |= depth[lattice] > radius
     cells = np.flatnonzero(offered)
     order = np.lexsort((-depth.flat[cells], -values.flat[cells]))

@@ -3,12 +3,11 @@
 import cv2
 import numpy as np
 
-from nodescout.core.clustering import islands
 from nodescout.core.geometry import Array, Box, Grid, Mask, Points, logit, sigmoid
+from nodescout.core.parallel import thread_map
 from nodescout.core.pooling import max_pooled
 from nodescout.sampling.grid import paint_squares
 from nodescout.sampling.scout_map import (
-    ISLAND_GAP_STEPS,
     MEAN,
     PLACE_STEPS,
     SMOOTHING_UM,
@@ -19,6 +18,8 @@ from nodescout.sampling.scout_map import (
     smoothed,
 )
 from nodescout.sampling.tissue_index import TissueIndex
+
+PAINTED_STEPS = 256  # a side. In such squares, glass is skipped and little memory is needed
 
 
 def linear_heatmap(grid: Grid, tissue: Mask, points_px: Points, probabilities: Array) -> Array:
@@ -50,15 +51,17 @@ def scouted_heatmap(
         own = smoothed(scout, SPOT_SMOOTHING_UM)
         field = joined(field, own, grid, points_px, logit(probabilities), rule)
     steps, heatmap = np.zeros(field.shape, np.float32), np.zeros(grid.shape, np.float32)
-    for top, left, known in islands(np.isfinite(field), ISLAND_GAP_STEPS):
-        box = Box(left, top, *known.shape[::-1])
-        np.copyto(steps[box.window], sigmoid(field[box.window]), where=known)
-        cells = Box(*(side * STEP_CELLS for side in box)).window
-        rows, columns = tissue[cells].shape
-        enlarged = cv2.resize(
-            steps[box.window], None, fx=STEP_CELLS, fy=STEP_CELLS, interpolation=cv2.INTER_NEAREST
-        )
-        np.multiply(enlarged[:rows, :columns], tissue[cells], out=heatmap[cells])
+
+    def paint(box: Box) -> None:
+        if (known := np.isfinite(field[box.window])).any():
+            own = steps[box.window]
+            np.copyto(own, sigmoid(field[box.window]), where=known)
+            cells = Box(*(side * STEP_CELLS for side in box)).window
+            rows, columns = tissue[cells].shape
+            enlarged = cv2.resize(own, None, fx=STEP_CELLS, fy=STEP_CELLS, interpolation=cv2.INTER_NEAREST)
+            np.multiply(enlarged[:rows, :columns], tissue[cells], out=heatmap[cells])
+
+    list(thread_map(paint, Box(0, 0, *field.shape[::-1]).tiles(PAINTED_STEPS, PAINTED_STEPS)))
     places = max_pooled(steps, PLACE_STEPS)
     return heatmap, places[places > 0]
 

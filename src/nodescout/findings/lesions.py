@@ -20,6 +20,7 @@ SAME_DEPOSIT_UM = 200.0
 OUTLINE_REACH_UM = 80.0  # so that one cell above the threshold is never more than an ITC
 SPECK_UM = 135.0  # a focus is a weak speck if its area is less than this disc's,
 SPECK_MARGIN = 2.0  # and its log-odds nowhere pass the threshold by this much
+LARGE_FRAME_CELLS = 30_000_000  # more than an ordinary slide's 25 x 60 mm
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,16 @@ def find_lesions(
     level = float(logit(np.array(threshold)))
     edge = float(sigmoid(np.array(level - outline_margin))) if outline_margin else threshold
     sure = float(sigmoid(np.array(level + SPECK_MARGIN)))
-    foci, specks = [], []
-    for top, left, cells in islands(probability > edge, 64):
+    reach_cells, foci, specks = round(OUTLINE_REACH_UM / grid.cell_um), [], []
+    # Few large pieces are quicker, and many small ones take less memory.
+    gap_cells = 64 if probability.size <= LARGE_FRAME_CELLS else 16
+    for top, left, cells in islands(probability > edge, max(gap_cells, reach_cells)):
         values = probability[top:, left:][: len(cells), : cells.shape[1]]
         called = cells & (values > threshold)
         if not called.any():
             continue
         if outline_margin:
-            cells = _grown_within(called, cells, round(OUTLINE_REACH_UM / grid.cell_um))
+            cells = _grown_within(called, cells, reach_cells)
         weak = _weak_specks(cells, values >= sure, grid)
         origin_px = left * grid.cell_px, top * grid.cell_px
         foci += trace(cells & ~weak, grid.cell_px, origin_px).geoms

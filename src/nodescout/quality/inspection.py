@@ -1,5 +1,6 @@
 """Gathers the measures of a slide's tiles, and maps the tissue that is inked, out of focus or faded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,9 +37,8 @@ class Inspection:
         if not self._tiles:
             return Inspected(tissue, {})
         # Most of a frame is glass, so the work is done inside the box around the tiles.
-        corners = np.array(sorted(self._tiles))
-        layers = np.stack([self._tiles[row, column] for row, column in corners.tolist()], axis=1)
-        first, end = corners.min(axis=0), corners.max(axis=0) + layers.shape[-1]
+        corners, tiles = zip(*sorted(self._tiles.items()), strict=True)
+        first, end = np.min(corners, axis=0), np.max(corners, axis=0) + tiles[0].shape[-1]
         window = tuple(
             slice(start * BLOCK_CELLS, stop * BLOCK_CELLS) for start, stop in zip(first, end, strict=True)
         )
@@ -50,7 +50,7 @@ class Inspection:
             mask[window] = to_cells(found, cells.shape) & within
             return mask
 
-        faults = _mapped_faults(layers, corners - first, blocks, checks)
+        faults = _mapped_faults(tiles, np.array(corners) - first, blocks, checks)
         on_glass = mistaken_for_tissue(faults, blocks)
         holes, unread = enclosed_by(blocks), {}
         for cause, patches in unread_patches(faults, blocks | holes).items():
@@ -64,14 +64,15 @@ class Inspection:
         return Inspected(tissue, unread)
 
 
-def _mapped_faults(layers: Array, corners: Array, tissue: Mask, checks: QualityChecks) -> Faults:
+def _mapped_faults(tiles: Sequence[Array], corners: Array, tissue: Mask, checks: QualityChecks) -> Faults:
     """Judges the blocks of all tiles at once, and puts each verdict in its place."""
     height, width = tissue.shape
-    rows, columns = (corners.T[..., None, None] + np.indices(layers.shape[-2:])[:, None]).reshape(2, -1)
-    measures, places = layers.reshape(len(layers), -1), rows * width + columns
-    if not (in_frame := (rows < height) & (columns < width)).all():
-        # Indexing would store the blocks first and the layers last, which makes every rule slow.
-        measures, places = measures.compress(in_frame, axis=1), places[in_frame]
+    numbers, layers, places_of_tiles = np.arange(tissue.size, dtype=np.int32).reshape(height, width), [], []
+    for tile, (row, column) in zip(tiles, corners.tolist(), strict=True):
+        in_frame = numbers[row : row + tile.shape[1], column : column + tile.shape[2]]
+        layers.append(tile[:, : in_frame.shape[0], : in_frame.shape[1]].reshape(len(tile), -1))
+        places_of_tiles.append(in_frame.ravel())
+    measures, places = np.concatenate(layers, axis=1), np.concatenate(places_of_tiles)
     verdicts = find_faults(Measures.of(measures), tissue.ravel()[places], checks)
     maps = np.zeros((len(verdicts), tissue.size), bool)
     for mapped, verdict in zip(maps, verdicts, strict=True):

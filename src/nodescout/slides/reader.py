@@ -16,7 +16,6 @@ from nodescout.core.errors import NodeScoutError, require
 from nodescout.core.files import PathLike
 from nodescout.core.geometry import Array, Box, Grid, Mask, Pixels, Points, View
 from nodescout.core.notes import Note
-from nodescout.core.opencv_threads import without_opencv_threads
 from nodescout.core.parallel import thread_map
 from nodescout.slides.backends.source import GLASS, MPP_TOLERANCE, UNSCANNED, Gap, PixelSource, resize
 from nodescout.slides.backends.tiled_source import TiledSource
@@ -104,9 +103,7 @@ class Slide:
         """The whole slide at one pixel per grid cell. Black stays black here, since it may be ink."""
         rows, columns = self.grid.shape
         picture, level = np.empty((rows, columns, 3), np.uint8), self._level_for_cells(1)
-        blocks = self._blocks(level, Box(0, 0, columns, rows))
-        with without_opencv_threads():
-            list(thread_map(partial(self._paint, picture, level), blocks))
+        list(thread_map(partial(self._paint, picture, level), self._blocks(level, Box(0, 0, columns, rows))))
         self.forget_above(rows)
         check_brightfield(self.path, picture)
         self._overview = picture
