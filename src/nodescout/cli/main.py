@@ -67,7 +67,6 @@ def run(command: str) -> None:
     import hydra
 
     from nodescout.cli.arguments import quote_paths
-    from nodescout.cli.help_text import help_text
     from nodescout.cli.sweeps import check_parts, from_sweep_agent
 
     failures: list[tuple[str, int]] = []
@@ -87,6 +86,8 @@ def run(command: str) -> None:
     sys.argv[1:] = quote_paths(from_sweep_agent(sys.argv[1:]))
     with _reporting(command, failures):
         if {"-h", "--help"} & set(sys.argv):
+            from nodescout.cli.help_text import help_text
+
             print(help_text(CONF, command, sys.argv[1:]))
             return
         check_parts(sys.argv[1:])
