@@ -21,7 +21,7 @@ def blocks(page: Path, language):
 
 
 def commands(page: Path):
-    """The words of each command, with bash's own quoting, variables and continued lines."""
+    """The words of each command, with bash's own quoting and continued lines."""
     script = PRINT_COMMANDS + "".join(blocks(page, "sh"))
     bash = [shutil.which("bash"), "--norc", "-c", script]
     printed = subprocess.run(bash, env={"PATH": "/nonexistent"}, capture_output=True, text=True, check=True)
