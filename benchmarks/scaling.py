@@ -158,9 +158,17 @@ class Scaling:
             for name, timing in race(commands, self.work / "runs/cohort", self.runs).items():
                 rate = f"{count / timing.seconds:.1f} a second"
                 row(f"{count} small regions, staged", name, timing, f"{timing.peak_gb:.2f} GB", rate)
-            found = self.work / "runs/cohort" / CHECKOUT.name / "results"
-            tables = f"predictions={found}", f"reference={found / 'submission.csv'}"
-            self.timed("(their kappa)", script("evaluate.py", "task=camelyon17", *tables), "kappa")
+
+    def evaluations(self) -> None:
+        """On the results that `cohorts` left. The labels are made up, and the stages are its own."""
+        found, labels = self.work / "runs/cohort" / CHECKOUT.name / "results", self.work / "labels.csv"
+        slides = [result.name for result in saved_results(found)]
+        write_table(labels, ("slide", "label"), zip(slides, cycle(("normal", "tumor"))))
+        for task, reference in ("slides", labels), ("camelyon17", found / "submission.csv"):
+            evaluate = "evaluate.py", f"task={task}", f"predictions={found}", f"reference={reference}"
+            commands = {each.name: script_of(each, *evaluate) for each in (*self.others, CHECKOUT)}
+            for name, timing in race(commands, self.work / "runs/evaluation", self.runs).items():
+                row(f"task={task}, {len(slides)} slides", name, timing, f"{timing.peak_gb:.2f} GB")
 
     def listed(self, slide: Path) -> tuple[str, ...]:
         """The options that train on one slide."""
@@ -207,11 +215,11 @@ class Scaling:
 
 
 def main() -> None:
-    parts = "slides", "cohorts", "small_filter", "large_filter", "stages"
+    parts = "slides", "cohorts", "evaluations", "small_filter", "large_filter", "stages"
     parser = parser_for(__doc__, "the slides take 9 GB")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--against", nargs="+", type=Path, default=[], help="checkouts of other commits")
-    parser.add_argument("--runs", type=int, default=1, help="of the cohorts and the filters")
+    parser.add_argument("--runs", type=int, default=1, help="of each part that takes --against")
     options = parser.parse_args()
     others = [checkout.resolve() for checkout in options.against]
     for name in options.parts:

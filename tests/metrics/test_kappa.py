@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.metrics import cohen_kappa_score
 
 from nodescout.cohorts.patients import STAGES
 from nodescout.metrics.kappa import confusion_matrix, quadratic_kappa
@@ -18,3 +19,10 @@ def test_confusion_has_a_row_for_each_true_value_even_with_no_cases():
 
 def test_kappa_of_a_single_stage_is_undefined():
     assert np.isnan(quadratic_kappa(["pN0"] * 3, ["pN0"] * 3, STAGES))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_kappa_is_scikit_learns(seed):
+    truth, predicted = np.random.default_rng(seed).choice(STAGES[seed % 2 :], (2, 12)).tolist()
+    expected = cohen_kappa_score(truth, predicted, labels=list(STAGES), weights="quadratic")
+    assert quadratic_kappa(truth, predicted, STAGES) == pytest.approx(expected, abs=1e-12)

@@ -1,6 +1,7 @@
 """The public functions of detection: on one slide, or on a cohort."""
 
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,15 @@ def detect(
 
 
 def _loaded(model: Model | PathLike | None) -> Model:
-    return model if isinstance(model, Model) else load_model(model or STARTER)
+    if isinstance(model, Model):
+        return model
+    return load_model(model) if model else _starter()
+
+
+@cache
+def _starter() -> Model:
+    """Reading it takes as long as examining a small region, and programs call `detect` for each one."""
+    return load_model(STARTER)
 
 
 def _examine(slide: Slide, detector: Detector, out: PathLike | None) -> SlideResult:

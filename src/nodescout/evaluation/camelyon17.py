@@ -2,7 +2,7 @@
 
 A reference patient whose prediction is missing or `incomplete` is an error. metrics.json has:
 
-- `kappa`, `intervals.kappa`: Quadratic kappa of the stages, by scikit-learn, and its 95% bootstrap interval
+- `kappa`, `intervals.kappa`: Quadratic kappa of the stages, and its 95% bootstrap interval
   over patients. Null when undefined, as when every stage is the same.
 - `patients`, `patient_accuracy`, `patient_confusion`: A matrix has `labels`, and `counts` with a row for each
   reference value.

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from nodescout.cohorts.patients import GRADES
 from nodescout.evaluation.labelled_slides import LabelledSlide
 from nodescout.metrics.binary import auc, roc_curve
@@ -17,12 +19,13 @@ Slides = Sequence[LabelledSlide]
 def slide_metrics(slides: Slides, sensitivity: float | None, seed: int) -> dict[str, Any]:
     """Slides with no grade are in no figure but `worst_case`, where each counts as a mistake."""
     graded = [slide for slide in slides if slide.called is not None]
-    metrics, slide_auc = _rates(slides), _auc(graded)
-    interval = bootstrap_interval(graded, _auc, seed)
+    labels, scores = map(np.array, _labels_and_scores(graded))
+    metrics, slide_auc = _rates(slides), auc(labels, scores)
+    interval = bootstrap_interval(range(len(graded)), lambda draw: auc(labels[draw], scores[draw]), seed)
     metrics["intervals"]["slide_auc"] = interval and list(interval)
     roc = None
     if slide_auc is not None:
-        false_positive_rate, found = roc_curve(*_labels_and_scores(graded))
+        false_positive_rate, found = roc_curve(labels, scores)
         roc = {"false_positive_rate": false_positive_rate.tolist(), "sensitivity": found.tolist()}
     return {
         "slides": len(slides),
@@ -97,10 +100,6 @@ def _operating_point(
         for slide in slides
     ]
     return {"threshold": threshold, **_rates(called_again)}
-
-
-def _auc(slides: Slides) -> float | None:
-    return auc(*_labels_and_scores(slides))
 
 
 def _labels_and_scores(slides: Slides) -> tuple[list[bool], list[Any]]:

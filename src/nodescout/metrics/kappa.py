@@ -1,5 +1,6 @@
 """Cohen's kappa and the confusion matrix, for ratings on an ordered scale such as the pN stages."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,17 +10,13 @@ from nodescout.core.geometry import Array
 
 def confusion_matrix(truth: Sequence[str], predicted: Sequence[str], scale: Sequence[str]) -> Array:
     """Counts, with a row for each true value and a column for each predicted one."""
-    from sklearn import metrics  # a second to import, which detection must not wait for
-
-    if not len(truth):
-        return np.zeros((len(scale), len(scale)), np.int64)
-    return metrics.confusion_matrix(truth, predicted, labels=list(scale))
+    counts = Counter(zip(truth, predicted, strict=True))
+    return np.array([[counts[true, guess] for guess in scale] for true in scale], np.int64)
 
 
 def quadratic_kappa(truth: Sequence[str], predicted: Sequence[str], scale: Sequence[str]) -> float:
     """Cohen's kappa with quadratic weights. NaN when both ratings are one and the same value throughout."""
-    from sklearn import metrics
-
-    if len({*truth, *predicted}) < 2:
-        return float("nan")
-    return float(metrics.cohen_kappa_score(truth, predicted, labels=list(scale), weights="quadratic"))
+    counts, steps = confusion_matrix(truth, predicted, scale), np.arange(len(scale))
+    weights = np.subtract.outer(steps, steps) ** 2
+    by_chance = (weights * np.outer(counts.sum(axis=1), counts.sum(axis=0))).sum()
+    return float(1 - (weights * counts).sum() * counts.sum() / by_chance) if by_chance else float("nan")

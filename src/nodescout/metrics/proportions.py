@@ -9,11 +9,13 @@ import numpy as np
 
 def exact_interval(hits: int, total: int) -> tuple[float, float] | None:
     """The 95% Clopper-Pearson interval. A bootstrap would claim that 10 of 10 leaves no doubt."""
-    from scipy.stats import binomtest  # slow to import
+    from scipy.special import betaincinv  # scipy.stats has the interval, but takes a second to import
 
     if not total:
         return None
-    low, high = binomtest(hits, total).proportion_ci()
+    misses = total - hits
+    low = betaincinv(hits, misses + 1, 0.025) if hits else 0
+    high = betaincinv(hits + 1, misses, 0.975) if misses else 1
     return float(low), float(high)
 
 
