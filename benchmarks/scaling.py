@@ -1,6 +1,9 @@
 """Seconds and peak memory of each interface, as whole processes, on small, large and unusual inputs.
 
     python benchmarks/scaling.py DATA WORK
+    python benchmarks/scaling.py DATA WORK --parts cohorts evaluations small_filter --against OTHER_CHECKOUT
+
+The second races this checkout against another commit's.
 
 One run of each with release 0.1, on two cores with AVX-512. The slides are composites, and the regions real.
 
