@@ -2,6 +2,8 @@ defaults:
   - train
   - _self_
 
+gate: false  # it is the scout that must learn from its mistakes
+
 mining:
   _target_: nodescout.training.mining.Mining
   min_probability: null  # of a false alarm; null is 0.5, or 0 for a scout

@@ -4,7 +4,8 @@ PCAM holds train.zip and valid.zip, each with normal/ and tumor/ tiles, or the p
 camelyonpatch_level_2_split_{train,valid}_{x,y}.h5 files, gunzipped. The test split is never opened.
 Without --data there are no slides, so only the first round runs, and its model stays in WORK.
 With them, the last round's scout is polished in memory. --distil trains from a teacher in place of all that:
-it needs a GPU, and downloads DINOv2. Rounds that are finished in WORK are skipped, and a stopped one goes on.
+it needs a GPU, and downloads DINOv2. Either scout is then steadied and given a gate.
+Rounds that are finished in WORK are skipped, and a stopped one goes on.
 
     python recipes/starter.py DATA/pcam WORK --data DATA
 
@@ -30,11 +31,13 @@ from starter_data import unpack_tiles, write_sources
 import nodescout
 from nodescout.core.files import fingerprint
 from nodescout.models.saved import CHECKPOINT_FILE, MODEL_FILE, PATCH, STARTER_FILE, WEIGHTS, Model
+from nodescout.training.gate import with_gate
 from nodescout.training.model_configs import ScoutModel
 
 CHECKOUT = Path(__file__).parents[1]
 NODESCOUT = Path(sys.executable).with_name("nodescout")
 MORE_TILES = "pcam/more_train.zip"
+GATE_LEVEL = -0.75  # in log-odds: the highest at which the tuning grafts are called as without a gate
 
 
 @dataclass(frozen=True)
@@ -100,24 +103,37 @@ def train_on_slides(data: ReferenceData, work: Path, overrides: list[str]) -> Pa
     return run
 
 
-def train_in_memory(start: Path | None, data: ReferenceData, work: Path) -> Path:
-    """Polishes the run `start`, or with none, distils a new scout. Either is then exported as any other."""
-    name = "polish" if start else "distil"
-    weights, trained, run = work / f"{name}.safetensors", work / f"{name}.nodescout", work / name
+def train_in_memory(name: str, module: str, *arguments: object, data: ReferenceData, work: Path) -> bytes:
+    """The weights that a module of recipes.in_memory trains. They are kept in `work` under `name`."""
+    weights = work / f"{name}.safetensors"
     if not weights.exists():
         run_module("recipes.training_pictures", work, *data.folders)
-        run_module(f"recipes.in_memory.{name}", work / "pictures", weights, *filter(None, [start]))
+        run_module(f"recipes.in_memory.{module}", work / "pictures", weights, *arguments)
+    return weights.read_bytes()
+
+
+def export(run: Path, scout: bytes, gate: bytes | None, data: ReferenceData, work: Path) -> Path:
+    """Exports weights that were trained in memory, as any others are."""
     if not (run / MODEL_FILE).exists():
         files = [part.file(data, work / "parts") for part in PARTS if part.use == TRAIN]
         trained_on = {fingerprint(path): path.stem for path in files}
         trained_on |= {fingerprint(path): "tile" for path in sorted((work / "tiles/train").glob("*/*"))}
         spec = ScoutModel(min_tumor_share=0.0, false_alarm_rate=0.02).spec()
-        Model(replace(spec, trained_on=trained_on), {PATCH: {WEIGHTS: weights.read_bytes()}}).save(trained)
+        model = Model(replace(spec, trained_on=trained_on), {PATCH: {WEIGHTS: scout}})
+        trained = run.with_suffix(".nodescout")
+        (with_gate(model, gate, GATE_LEVEL) if gate else model).save(trained)
         sources = write_sources(data, work, ROUNDS[0].tile_share)
         settings = ["experiment=starter_scout_slides", f"data.path={sources}", f"cache={work / 'cache'}"]
-        settings += [f"weights={trained}", f"out={run}"]
-        subprocess.run([NODESCOUT, "export", *settings], check=True)
+        subprocess.run([NODESCOUT, "export", *settings, f"weights={trained}", f"out={run}"], check=True)
     return run
+
+
+def finish(first: bytes, data: ReferenceData, work: Path) -> Path:
+    """Steadies a scout against ink and fading, and gives it a gate."""
+    run = export(work / "unsteadied", first, None, data, work)
+    scout = train_in_memory("steady", "imitate", run, "steady", data=data, work=work)
+    gate = train_in_memory("gate", "imitate", run, "gate", data=data, work=work)
+    return export(work / "gated", scout, gate, data, work)
 
 
 def run_module(*arguments: object) -> None:
@@ -154,9 +170,11 @@ def main() -> None:
     more_tiles = [data.file(MORE_TILES)] if data and data.has(MORE_TILES) else []
     unpack_tiles(options.pcam, "train", work / "tiles", more_tiles)
     unpack_tiles(options.pcam, "valid", work / "tiles", [])
-    if data:
-        start = None if options.distil else train_on_slides(data, work, options.overrides)
-        run = train_in_memory(start, data, work)
+    if data and options.distil:
+        run = finish(train_in_memory("distil", "distil", data=data, work=work), data, work)
+    elif data:
+        start = train_on_slides(data, work, options.overrides)
+        run = finish(train_in_memory("polish", "polish", start, data=data, work=work), data, work)
     else:
         run = train_on_tiles(work, options.overrides)
     target = (options.to or (STARTER_FILE if data else work / "scout.nodescout")).resolve()

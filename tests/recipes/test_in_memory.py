@@ -1,5 +1,6 @@
 """The starter's training loop, on a few drawn pictures."""
 
+from dataclasses import replace
 from io import BytesIO
 from zipfile import ZipFile
 
@@ -10,10 +11,12 @@ from PIL import Image
 from torch import nn
 
 from nodescout.data.dense_labels import NORMAL, TUMOR, UNKNOWN
+from nodescout.models.gate_network import GateNetwork
 from nodescout.models.patch_network import build_network
 from nodescout.training.model_configs import ScoutModel
 from recipes.in_memory import mining, tissue
 from recipes.in_memory.examples import Examples
+from recipes.in_memory.imitate import LESSONS, imitate
 from recipes.in_memory.learning import RecentExamples, Training, loss
 from recipes.in_memory.polish import polish
 
@@ -101,3 +104,15 @@ def test_recent_examples_keep_their_own_answers():
     pixels, answers = recent.draw()
     assert pixels[:, 0, 0, 0, 0].tolist() == answers.tolist()
     assert set(answers.tolist()) <= {0, 255}
+
+
+def test_a_gate_learns_the_scouts_answers_on_squares(drawn):
+    def scout(squares):
+        return (Darkness()(torch.from_numpy(squares)).numpy().ravel() + 140) / 20
+
+    torch.manual_seed(0)
+    gate = GateNetwork(ScoutModel().spec())
+    imitate(gate, scout, drawn, replace(LESSONS["gate"], steps=60, batch_size=4, new_per_step=2))
+    square = drawn.pictures[drawn.kinds.index("glands")][None, None, 96:304, :208].copy()
+    answers = gate.eval()(torch.from_numpy(square)).detach().numpy().ravel()
+    assert np.corrcoef(answers, scout(square))[0, 1] > 0.8

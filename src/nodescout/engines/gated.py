@@ -1,8 +1,8 @@
 """Runs a scout only where its gate is in doubt.
 
-Most tissue is plainly benign, and a network of an eighth of the scout's cost can tell. Each answer is the
-gate's own if that is below the gate's level, and otherwise the scout's. So an answer still depends on its own
-96 px alone, and whatever is called was called by the scout.
+Fat, stroma and much lymphoid tissue are plainly benign, and a network of a seventh of the scout's cost can
+tell. The gate's map of a tile is smoothed, as the scout's will be. Where that reaches the gate's level, and
+two steps around, the answers are the scout's. Elsewhere the gate's stand, so only the scout calls a lesion.
 """
 
 import json
@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from threading import Lock
 
+import cv2
 import numpy as np
 
 from nodescout.core.geometry import Array, Mask, Scores
@@ -20,7 +21,9 @@ from nodescout.models.spec import SCOUT_STRIDE_PX, SCOUT_VIEW
 
 WINDOW_STEPS = 8  # answers a side
 MAX_WINDOWS = 9  # more cost as much as the whole tile, since each repeats its rim
-BELOW_THRESHOLD = 3.0  # in log-odds: the gate never decides anything nearer to the threshold than this
+SMOOTHING_STEPS = 1.0  # the SD
+AROUND_STEPS = 2  # as far as smoothing reaches
+BELOW_THRESHOLD = 2.0  # in log-odds: the gate never decides anything nearer to the threshold than this
 
 
 def gate_level(scout: Model, threshold: float | None = None) -> float | None:
@@ -48,7 +51,7 @@ class GatedEngine:
 
     def __call__(self, batch: Array) -> Scores:
         answers = self.gate(batch).reshape(-1, self.steps, self.steps)
-        in_doubt = ~(answers < self.level)
+        in_doubt = np.stack([doubtful(each, self.level) for each in answers])
         if self.hardware != "CPU":  # a GPU gains nothing from small squares
             return np.where(in_doubt.ravel(), self._scout(batch), answers.ravel())
         for tile, tile_answers, wanted in zip(batch, answers, in_doubt, strict=True):
@@ -72,6 +75,12 @@ class GatedEngine:
         with self._compiling:  # on first use, which a small or clean slide may never come to
             scout = self._scout_for(squares.shape[2])
         return scout(squares)
+
+
+def doubtful(answers: Array, level: float) -> Mask:
+    """The steps of a gate's map at which the scout must answer."""
+    smooth = cv2.GaussianBlur(answers, (0, 0), SMOOTHING_STEPS, borderType=cv2.BORDER_REPLICATE)
+    return cv2.dilate((smooth >= level).view(np.uint8), np.ones((2 * AROUND_STEPS + 1,) * 2, np.uint8)) > 0
 
 
 def windows_over(wanted: Mask) -> Iterator[tuple[int, int]]:

@@ -50,7 +50,7 @@ class Calibration:
         uncalibrated = replace(scout, spec=replace(scout.spec, score_offset=0.0), stages={})
         as_trained_on = QualityChecks(stain=False, resolution=False)  # these slides are the model's own kind
         settings = DetectionSettings(
-            tissue=self.tissue, engine=EngineChoice("openvino"), quality=as_trained_on
+            tissue=self.tissue, engine=EngineChoice("openvino"), quality=as_trained_on, gate=False
         )
         detector = Detector(uncalibrated, settings)
         peaks, area_mm2 = [], 0.0
