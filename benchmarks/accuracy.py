@@ -4,7 +4,6 @@ Run it from the checkout, as `python -m benchmarks.accuracy`. It prints its figu
 of the misses and the worst false alarms to WORK. Choose anything on `--use tune` alone.
 """
 
-import argparse
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ import numpy as np
 import shapely
 
 from benchmarks.grafted_slides import DIAMETERS_UM, HOSTS, Graft, Host, read_donors
+from benchmarks.options import parser_for_parts
 from benchmarks.race import row, script
 from nodescout import load_model, open_slide
 from nodescout.core.tables import write_table
@@ -160,11 +160,7 @@ def measure(measurement: Measurement) -> MeasuredAccuracy:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, nargs="+", help="the reference data, in one or more folders")
-    parser.add_argument("work", type=Path)
-    parser.add_argument("--use", choices=(TUNE, REPORT), default=REPORT)
-    parser.add_argument("--weights", type=Path, help="default: the starter")
+    parser = parser_for_parts(__doc__)
     parser.add_argument("--record", action="store_true", help="store the reported figures in --weights")
     options = parser.parse_args()
     data = ReferenceData(options.data)

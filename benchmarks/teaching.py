@@ -19,7 +19,6 @@ Teaching on the spleen takes 31 s on two AVX2 cores. The taught model detects ab
 layers in fp32.
 """
 
-import argparse
 import shutil
 import zipfile
 from collections.abc import Sequence
@@ -29,6 +28,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.grafted_slides import Graft, Host, read_donors
+from benchmarks.options import parser_for_parts
 from benchmarks.race import row, run, script
 from nodescout import Model, TileFolder, detect, evaluate_patches, load_model, open_slide
 from nodescout.core.geometry import Array, Grid
@@ -178,11 +178,7 @@ class Measurement:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path, nargs="+", help="the reference data, in one or more folders")
-    parser.add_argument("work", type=Path)
-    parser.add_argument("--use", choices=(TUNE, REPORT), default=REPORT)
-    parser.add_argument("--weights", type=Path, help="default: the starter")
+    parser = parser_for_parts(__doc__)
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE", help="for train.py")
     options = parser.parse_args()

@@ -6,18 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nodescout.core.geometry import Pixels
-from nodescout.data.augment import Augmentation
 from nodescout.data.dense_labels import NORMAL, TUMOR
 from nodescout.data.patch import LabelledViews
 from nodescout.data.sharpness import with_sharpness
 from nodescout.engines.gated import side_px
-from recipes.in_memory.examples import GRAFTING
+from recipes.in_memory.examples import AUGMENTATION, GRAFTING
 from recipes.in_memory.tissue import SIDE_PX, TILES, Pool, TrainingTissue
 
 SQUARE_STEPS = 8
 SQUARE_PX = side_px(SQUARE_STEPS)
 MAX_GRAFTS, MILDER_SHARE = 3, 0.5
-MILDER = {"stain": 0.2, "tone": 0.15, "warp": 0.2, "focus": 0.1, "jpeg": 0.1}
+MILDER = replace(AUGMENTATION, stain=0.2, tone=0.15, warp=0.2, focus=0.1, jpeg=0.1)
 
 
 @dataclass
@@ -26,22 +25,20 @@ class Squares:
 
     tissue: TrainingTissue
     rng: np.random.Generator
-    augmentation: Augmentation
 
     def __iter__(self) -> Iterator[Pixels]:
         donors = [pool for pool in self.tissue.pools if pool.label == TUMOR]
-        milder = replace(self.augmentation, **MILDER)
         while True:
             pool = self._choose(self.tissue.pools)
             square = self._mosaic(pool) if pool.kind == TILES else self._part(pool)
             for _ in range(self.rng.integers(MAX_GRAFTS + 1) if pool.label == NORMAL else 0):
                 self._graft(self._view(self._choose(donors)), square)
-            if sharpness := self.augmentation.draw_sharpness(self.rng):
+            if sharpness := AUGMENTATION.draw_sharpness(self.rng):
                 square = with_sharpness(square, sharpness)
-            yield (milder if self.rng.random() < MILDER_SHARE else self.augmentation)([square], self.rng)[0]
+            yield (MILDER if self.rng.random() < MILDER_SHARE else AUGMENTATION)([square], self.rng)[0]
 
     def _choose(self, pools: list[Pool]) -> Pool:
-        # A slide is mostly benign, and that is where an imitator has to be sure.
+        # A slide is mostly benign, and that is where the gate has to be sure.
         shares = np.array([pool.share * (1 if pool.label == NORMAL else 0.4) for pool in pools])
         return pools[self.rng.choice(len(pools), p=shares / shares.sum())]
 

@@ -26,7 +26,7 @@ def test_ink_tints_the_glass_and_leaves_the_tissue_visible():
     view = np.repeat(np.array([[60, 240]], np.uint8)[..., None], 3, axis=2)
     inked = np.array([Augmentation(ink=1)([view], np.random.default_rng(seed))[0] for seed in range(50)], int)
     assert np.ptp(inked[:, 0, 1], axis=1).max() > 60
-    assert (inked[:, 0, 1] - inked[:, 0, 0]).min() > 0.4 * 180
+    assert (inked[:, 0, 1] - inked[:, 0, 0]).min() > 0.2 * 180
 
 
 def test_either_dye_can_fade_alone():

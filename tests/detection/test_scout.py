@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scouts import SMALL_SCOUT_WIDTHS
-from support import command, read_json, small_demo
+from support import command, read_json, small_demo, write_pyramid
 
 from nodescout import (
     DetectionSettings,
@@ -13,6 +13,7 @@ from nodescout import (
     open_slide,
 )
 from nodescout.annotations.truth import read_truth
+from nodescout.core.geometry import Box
 from nodescout.results.saved_result import SavedResult
 
 
@@ -92,3 +93,18 @@ def test_a_finished_scouts_checkpoint_is_calibrated_and_an_unfinished_ones_resul
     with open_slide(trained / "slides/test/demo_200.tif") as slide:
         notes = [" ".join(detect(slide, each).summary["notes"]) for each in (finished, unfinished)]
     assert ["not calibrated" in text for text in notes] == [False, True]
+
+
+def test_the_starters_gate_keeps_a_real_focus_and_its_scores_are_not_reused_without_it(
+    reference_file, tmp_path
+):
+    with open_slide(reference_file("nodes/small_focus_he.tif")) as slide:
+        pixels = slide.source.read(0, Box(2000, 5000, 2048, 2048))[0]
+    path = write_pyramid(tmp_path / "a.tif", pixels, 0.5)
+    (gated,) = detect_cohort(path, load_model(), tmp_path / "gated")
+    settings = DetectionSettings(gate=False)
+    (whole,) = detect_cohort(path, load_model(), tmp_path / "whole", settings, results=tmp_path / "gated")
+    maps = [SavedResult(tmp_path / name / "a").samples().scout for name in ("gated", "whole")]
+    assert gated["grade"] == whole["grade"] == "micro"
+    assert gated["lesions"][0]["diameter_mm"] == pytest.approx(whole["lesions"][0]["diameter_mm"], abs=0.02)
+    assert 0.1 < np.mean((maps[0] == maps[1])[np.isfinite(maps[1])]) < 0.9

@@ -1,6 +1,5 @@
 """The starter's training loop, on a few drawn pictures."""
 
-from dataclasses import replace
 from io import BytesIO
 from zipfile import ZipFile
 
@@ -16,7 +15,7 @@ from nodescout.models.patch_network import build_network
 from nodescout.training.model_configs import ScoutModel
 from recipes.in_memory import mining, tissue
 from recipes.in_memory.examples import Examples
-from recipes.in_memory.imitate import LESSONS, imitate
+from recipes.in_memory.gate import train_gate
 from recipes.in_memory.learning import RecentExamples, Training, loss
 from recipes.in_memory.polish import polish
 
@@ -112,7 +111,7 @@ def test_a_gate_learns_the_scouts_answers_on_squares(drawn):
 
     torch.manual_seed(0)
     gate = GateNetwork(ScoutModel().spec())
-    imitate(gate, scout, drawn, replace(LESSONS["gate"], steps=60, batch_size=4, new_per_step=2))
+    train_gate(gate, scout, drawn, steps=40)
     square = drawn.pictures[drawn.kinds.index("glands")][None, None, 96:304, :208].copy()
     answers = gate.eval()(torch.from_numpy(square)).detach().numpy().ravel()
     assert np.corrcoef(answers, scout(square))[0, 1] > 0.8

@@ -1,6 +1,7 @@
 """Augmentation: random changes of geometry, colour and focus, the same for all the views of a point."""
 
 from collections.abc import Sequence
+from colorsys import hsv_to_rgb
 from dataclasses import dataclass
 
 import cv2
@@ -18,8 +19,9 @@ BLUR_SD_PX = 1.0, 3.0
 SHARPNESS = 0.52, 1.0  # from a soft scan to nearly a PatchCamelyon tile
 FADED_TO = 0.25, 0.7  # of the optical density
 FADING_DYES = (1, 1, 1), (1, 0, 0), (0, 1, 0)  # all, haematoxylin alone, or eosin alone
+DYE_SHARE = 0.8  # of the inks
 MAX_SQUASH = 1.8  # length over width
-MAX_INK_DENSITY, MAX_INK_OPACITY = 0.9, 0.45  # thicker ink is for the quality checks to find
+MAX_INK_LAYERS, MAX_INK_OPACITY = 0.6, 0.45  # thicker ink is for the quality checks to find
 
 
 @dataclass(frozen=True)
@@ -141,9 +143,9 @@ def _squashing(size_px: int, rng: np.random.Generator) -> Array:
 
 def _ink_change(rng: np.random.Generator) -> Array:
     """An affine map of RGB: a dye that filters the light, or a paint that covers."""
-    colour = rng.uniform(0.05, 1, 3)
-    if rng.random() < 0.5:
-        return np.exp(-rng.uniform(0, MAX_INK_DENSITY) * (1 - colour))[:, None] * np.eye(3, 4)
+    colour = np.array(hsv_to_rgb(rng.random(), rng.uniform(0.5, 0.85), rng.uniform(0.6, 1)))
+    if rng.random() < DYE_SHARE:
+        return colour[:, None] ** rng.uniform(0, MAX_INK_LAYERS) * np.eye(3, 4)
     opacity = rng.uniform(0, MAX_INK_OPACITY)
     return np.column_stack([(1 - opacity) * np.eye(3), opacity * 255 * colour])
 

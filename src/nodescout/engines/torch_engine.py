@@ -22,6 +22,11 @@ class TorchEngine:
 
     def __call__(self, batch: Array) -> Scores:
         inputs = torch.from_numpy(batch).to(self.device)  # pixels travel as uint8: a quarter of the bytes
-        with self.lock, torch.inference_mode(), torch.autocast("cuda", torch.float16, enabled=self.half):
+        with (
+            self.lock,
+            torch.inference_mode(),
+            torch.autocast("cuda", torch.float16, enabled=self.half),
+            torch.backends.cudnn.flags(enabled=True, allow_tf32=self.half),  # else fp32 keeps only 10 bits
+        ):
             scores = self.network(inputs)
         return scores.float().cpu().numpy().ravel()

@@ -15,7 +15,7 @@ from nodescout.core.extras import require_installed
 from nodescout.core.files import PathLike, atomic
 from nodescout.models.spec import ModelSpec
 
-FORMAT = 3  # 2 added `slide_calibration` and `accuracy`, and 3 a stage's `check`. Older files lack them
+FORMAT = 3  # 2 added `slide_calibration` and `accuracy`, and 3 a stage's `check` and a scout's gate
 MODEL_FILE = "model.nodescout"
 STARTER, STARTER_FILE = "starter", Path(__file__).parents[1] / "starter" / "scout.nodescout"
 CHECKPOINT_FILE = "last.ckpt"

@@ -64,7 +64,9 @@ class Calibration:
                 area_mm2 += result.record.tissue_mm2
         if area_mm2 < (needed_mm2 := max(MIN_BENIGN_MM2, self.at_least_mm2)):
             log.info(
-                "Validation has %.1f mm2 of benign slides. A new threshold needs %g.", area_mm2, needed_mm2
+                "Validation has %.1f mm2 of benign slides not trained on. A new threshold needs %g.",
+                area_mm2,
+                needed_mm2,
             )
             return None
         rate = self.false_lesions_per_100mm2
