@@ -13,6 +13,7 @@ from nodescout.core.describe import describe
 from nodescout.core.geometry import Array, Grid, Mask, sigmoid
 from nodescout.core.notes import Note
 from nodescout.detection.settings import DetectionSettings
+from nodescout.detection.slide_scorer import smoothing_of
 from nodescout.engines.scoring import score_items
 from nodescout.findings.heatmap import linear_heatmap, patch_heatmap, scouted_heatmap
 from nodescout.findings.lesions import Lesion, find_lesions
@@ -31,7 +32,7 @@ from nodescout.results.building import Verdict
 from nodescout.results.note_text import note_text
 from nodescout.results.record import SAW_UNLABELLED
 from nodescout.sampling.samples import Samples
-from nodescout.sampling.scout_map import MEAN, SMOOTHING_UM, JoinRule
+from nodescout.sampling.scout_map import MEAN, JoinRule
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class Postprocessor:
     def __init__(self, model: Model, settings: DetectionSettings, scout: Model | None) -> None:
         self.model, self.settings, self.scout = model, settings, scout
         self.calibration = scout.spec.slide_calibration if scout else None
-        self.smoothing_um = self.calibration.smoothing_um if self.calibration else SMOOTHING_UM
+        self.smoothing_um = smoothing_of(scout)
         self.threshold = settings.threshold or model.spec.lesion_threshold
         self.stages: dict[str, FittedStep] = {}
         self.notes: list[Note] = []

@@ -9,7 +9,7 @@ import numpy as np
 
 from nodescout.core.errors import require
 from nodescout.core.files import digest
-from nodescout.core.geometry import Pixels, Points, Scores
+from nodescout.core.geometry import Array, Mask, Pixels, Points, Scores
 from nodescout.core.step_timer import StepTimer
 from nodescout.detection.settings import DetectionSettings
 from nodescout.engines.dense import DenseScanner, inspect_tissue
@@ -19,12 +19,13 @@ from nodescout.engines.scoring import score_points
 from nodescout.findings.heatmap import examined
 from nodescout.models.saved import GATE, PATCH, Model, load_model
 from nodescout.quality.inspection import Inspected, Inspection
+from nodescout.quality.near_misses import around_near_misses
 from nodescout.quality.quality_map import QualityMap
 from nodescout.results.record import ResultRecord
 from nodescout.results.saved_result import SavedResult, folders_in, record_in
 from nodescout.sampling.samples import SamplerInput, Samples
 from nodescout.sampling.scout import ScoutSampler
-from nodescout.sampling.scout_map import on_steps
+from nodescout.sampling.scout_map import SMOOTHING_UM, STEP_CELLS, STEP_UM, on_steps, smoothed
 from nodescout.slides.identity import content_key
 from nodescout.slides.reader import Slide
 from nodescout.slides.tissue.tissue import Tissue
@@ -43,6 +44,12 @@ def scout_for(model: Model, settings: DetectionSettings) -> Model | None:
         "sampler=scout needs a scout. Pass scout= your own, or scout=starter.",
     )
     return model if model.spec.is_scout and settings.takes_scout else None
+
+
+def smoothing_of(scout: Model | None) -> float:
+    """The SD, in um, over which a scout's map is averaged before it is read."""
+    calibration = scout.spec.slide_calibration if scout else None
+    return calibration.smoothing_um if calibration else SMOOTHING_UM
 
 
 class Scan(NamedTuple):
@@ -147,10 +154,19 @@ class SlideScorer:
         unread["damaged"] = tissue.damaged(slide)
         if tissue.inked is not None:
             unread["inked"] = tissue.inked | unread.get("inked", False)
+        if inspected.dim is not None and samples.scout is not None:
+            unread["inked"] = self._untrusted(inspected.dim, samples.scout) | unread.get("inked", False)
         if not self.scout:
             seen = examined(slide.grid, tissue.mask, samples.points_px, self.model.spec.reach_um)
             unread["not_sampled"] = tissue.mask & ~seen
         return QualityMap.of(tissue.mask, unread)
+
+    def _untrusted(self, dim: Mask, scout_map: Array) -> Mask:
+        """The dim cells in which thin ink may have kept the scout from calling a lesion."""
+        assert self.scout
+        scores = smoothed(scout_map, smoothing_of(self.scout))
+        steps = around_near_misses(on_steps(dim), scores, STEP_UM)
+        return dim & steps.repeat(STEP_CELLS, 0).repeat(STEP_CELLS, 1)[: len(dim), : dim.shape[1]]
 
     def _earlier_scan(self, slide: Slide, tissue: Tissue) -> Scan | None:
         if not (self.earlier and (folder := self._earlier_folders.get(self.key(slide)))):

@@ -35,6 +35,7 @@ class Faults(NamedTuple):
     faded: Mask  # pale, and patterned as cells are
     inked: Mask
     bare_ink: Mask  # inked, with no tissue showing through
+    dim: Mask  # with no bright gap between cells, as under thin ink or a deep stain
 
 
 def find_faults(blocks: Measures, tissue: Mask, checks: QualityChecks) -> Faults:
@@ -59,7 +60,8 @@ def find_faults(blocks: Measures, tissue: Mask, checks: QualityChecks) -> Faults
         shows_tissue = blocks.detail.max(axis=0) > 2 + 0.04 * np.maximum(blocks.mean[RED], blocks.mean[GREEN])
         bare_ink = inked & unlike_tissue & ~shows_tissue
     lifted = soft & (blocks.mean.max(axis=0) < 0.42 * white.max())
-    return Faults(cellular, soft, lifted, pale, faded, inked, bare_ink)
+    dim = tissue & ~soft & _is_dim(blocks, white.max()) & checks.stain
+    return Faults(cellular, soft, lifted, pale, faded, inked, bare_ink, dim)
 
 
 def _white(blocks: Measures) -> Array:
@@ -140,6 +142,13 @@ def _is_dark(blocks: Measures, white: float) -> Mask:
         & (has_few_nuclei | (blocks.darkest_red < 0.52 * white))
     )
     return too_dark[RED] | ((too_dark[GREEN] | too_dark[BLUE]) & ~blood)
+
+
+def _is_dim(blocks: Measures, white: float) -> Mask:
+    """Violet and pink ink dim the gaps in green, and orange ink in blue. Packed blood is redder."""
+    red, green, blue = blocks.mean
+    in_green = (blocks.brightest[GREEN] < 0.66 * white) & (blue > 0.72 * red)
+    return in_green | ((blocks.brightest[BLUE] < 0.76 * white) & (blue < 1.25 * green))
 
 
 def _is_tinted_red(blocks: Measures) -> Mask:

@@ -9,7 +9,7 @@ from nodescout.core.geometry import Array, Mask, Pixels
 from nodescout.quality.checks import QualityChecks
 from nodescout.quality.faults import Faults, find_faults
 from nodescout.quality.measures import RIM_PX, Measures, measure_tile
-from nodescout.quality.patches import enclosed_by, mistaken_for_tissue, unread_patches
+from nodescout.quality.patches import dim_patches, enclosed_by, mistaken_for_tissue, unread_patches
 from nodescout.quality.quality_map import Cause
 from nodescout.slides.tissue.blocks import BLOCK_CELLS, block_means, to_cells
 from nodescout.slides.tissue.tissue import Tissue
@@ -19,6 +19,7 @@ from nodescout.slides.tissue.tissue import Tissue
 class Inspected:
     tissue: Tissue  # without the ink and the shadows on glass that were taken for tissue
     unread: dict[Cause, Mask]  # on the grid, for each cause that was found
+    dim: Mask | None = None  # on the grid, if there is any: tissue that may lie under thin ink
 
 
 class Inspection:
@@ -61,7 +62,8 @@ class Inspection:
             unread[cause] = on_grid(patches & ~on_glass, within)
         if on_glass.any():
             tissue = replace(tissue, mask=tissue.mask & ~on_grid(on_glass, cells))
-        return Inspected(tissue, unread)
+        dim = dim_patches(faults) & ~on_glass
+        return Inspected(tissue, unread, on_grid(dim, cells) if dim.any() else None)
 
 
 def _mapped_faults(tiles: Sequence[Array], corners: Array, tissue: Mask, checks: QualityChecks) -> Faults:

@@ -14,6 +14,7 @@ from nodescout.slides.tissue.ink import lies_on_tissue, strokes
 
 VOTE_BLOCKS = 5  # a patch starts where half of this square is faulty, so that chance makes none
 SHADOW_BLOCKS = 5  # 150 um
+DIM_BLOCKS = 7  # 0.2 mm
 
 
 def unread_patches(faults: Faults, tissue: Mask) -> dict[Cause, Mask]:
@@ -31,6 +32,11 @@ def unread_patches(faults: Faults, tissue: Mask) -> dict[Cause, Mask]:
     # Something dark outweighs its neighbours, and has lost no rim.
     patches |= _with_rim(patches & faults.out_of_focus) & faults.cellular & ~_around_lifted(faults)
     return _shared_out(patches, found)
+
+
+def dim_patches(faults: Faults) -> Mask:
+    """Those that are wide enough to hide a deposit."""
+    return _with_rim(morph(faults.dim, cv2.MORPH_OPEN, DIM_BLOCKS))
 
 
 def mistaken_for_tissue(faults: Faults, tissue: Mask) -> Mask:
