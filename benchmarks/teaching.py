@@ -30,7 +30,7 @@ import numpy as np
 from benchmarks.grafted_slides import Graft, Host, read_donors
 from benchmarks.options import parser_for_parts
 from benchmarks.race import row, run, script
-from nodescout import Model, TileFolder, detect, evaluate_patches, load_model, open_slide
+from nodescout import DetectionSettings, Model, TileFolder, detect, evaluate_patches, load_model, open_slide
 from nodescout.core.geometry import Array, Grid
 from nodescout.data.grafts import mean_density
 from nodescout.results.review_file import Judged, Signed, append_event, to_outline
@@ -74,15 +74,16 @@ class TaughtTissue(Host):
         return [site for site, density in densities.items() if density >= median]
 
 
-def scout_map(slide: Path, model: Model) -> tuple[Array, Grid]:
+def scout_map(slide: Path, model: Model, gate: bool) -> tuple[Array, Grid]:
     """Smoothed log-odds, with the model's threshold at 0."""
     with open_slide(slide) as opened:
-        return smoothed(detect(opened, model).samples.scout, SMOOTHING_UM), opened.grid
+        result = detect(opened, model, settings=DetectionSettings(gate=gate))
+        return smoothed(result.samples.scout, SMOOTHING_UM), opened.grid
 
 
-def graft_scores(grafts: Sequence[Graft], model: Model) -> Array:
+def graft_scores(grafts: Sequence[Graft], model: Model, gate: bool) -> Array:
     """The highest score on each graft."""
-    maps = {slide: scout_map(slide, model) for slide in {graft.slide for graft in grafts}}
+    maps = {slide: scout_map(slide, model, gate) for slide in {graft.slide for graft in grafts}}
     scores = []
     for graft in grafts:
         field, grid = maps[graft.slide]
@@ -161,20 +162,20 @@ class Measurement:
         models = self.start, self.train(name, "data=reviews", f"data.results={results}")
 
         slide = other.file(self.data, self.work / "parts")
-        peaks = [peak_scores(scout_map(slide, model)[0]) for model in models]
         hosts = {
             "a benign node": Host(self.data, self.use, self.work / "grafted_node"),
             "the other half": TaughtTissue(self.data, other, self.work / f"grafted_{name}"),
         }
         grafts = {host_name: self.grafts(host) for host_name, host in hosts.items()}
-        scores = {host: [graft_scores(some, model) for model in models] for host, some in grafts.items()}
-        lower = float(np.sort(peaks[0])[-FALSE_PEAKS - 1])
-        for title, level in ("its threshold", 0.0), (f"log-odds {lower:.1f}", lower):
+        for is_default in True, False:  # a lower threshold would lower the gate's level too
+            peaks = [peak_scores(scout_map(slide, model, gate=is_default)[0]) for model in models]
+            level = 0.0 if is_default else float(np.sort(peaks[0])[-FALSE_PEAKS - 1])
+            title = "its threshold" if is_default else f"log-odds {level:.1f}, with no gate"
             counts = [str(np.count_nonzero(each > level)) for each in peaks]
             row(f"{name}, at {title}: false peaks", " -> ".join(counts), "aim: half")
-            for host, pair in scores.items():
-                shares = [f"{np.mean(each > level):.1%}" for each in pair]
-                row(f"    {len(pair[0])} grafts in {host}", " -> ".join(shares), "aim: within 3 points")
+            for host, some in grafts.items():
+                shares = [f"{np.mean(graft_scores(some, model, is_default) > level):.1%}" for model in models]
+                row(f"    {len(some)} grafts in {host}", " -> ".join(shares), "aim: within 3 points")
 
 
 def main() -> None:
