@@ -7,8 +7,8 @@ found, or the slide must get no grade. The exit status is 1 if any is called neg
 limits with --min-focus and --min-contrast, and put those that pass in `QualityChecks` and in conf/.
 
 Six real lesions of 0.3 mm get four kinds of blur, fading of either dye or both, and seven pens. With the
-starter, 9 of the 1,620 cases are negative. All are one lesion, which is barely called as it is, under violet,
-pink or orange ink that is too thin to be told from a stain. The rules were tuned on these lesions.
+starter, none of the 1,620 cases is negative. The rules were tuned on these lesions. Of 280 random inkings of
+14 other grafts, one was negative, under a thin patch of pink.
 
     Fault                          Unread from  The starter first loses a lesion at
     Gaussian blur, SD              1.5 to 2 um  6 um; the barely called one once at 1.5 um
@@ -18,11 +18,12 @@ pink or orange ink that is too thin to be told from a stain. The rules were tune
 
 Blur has the widest margin, for models that look closer or learnt from sharp tiles alone. On six real H&E
 slides with 906 mm2 of tissue, also used in tuning, 0.17 mm2 is unread and no grade is withheld. The checks
-add 4 to 6% to detection's CPU time on slides of 10 to 60 mm2, and about 15 ms to a small image.
+add 3 to 9% to detection's CPU time on slides of 10 to 320 mm2, and about 15 ms to a small image.
 
 Where the checks fall short:
 
 - Ink, blur and fading under about 0.15 mm across may go unreported.
+- Thin ink is unread only in dim tissue that a scout nearly called. A patch model alone has no such guard.
 - A patch that has faded to under 2% looks like a hole with scum on the glass. For pale tumour that is 3.5%,
   and where the glass is noisy, 5%. A stricter limit withholds the grade of real slides.
 - A scan coarser than 3 mpp is out of focus all over, unless `quality.min_focus=0`.

@@ -5,7 +5,9 @@
 
 The second races this checkout against another commit's.
 
-One run of each with release 0.1, on two cores with AVX-512. The slides are composites, and the regions real.
+On two cores with AVX2, 500 real regions of 512 px are staged in 23.8 s, or 21 a second, within 0.27 GB.
+
+The rest is one run of each with release 0.1, on two cores with AVX-512. The slides are composites.
 
     Input                              Seconds  Memory   Tissue  Scouting  Heatmap  Lesions  Writing
     The yardstick slide                3.5      0.90 GB  0.22    2.22      0.13     0.13     0.23
@@ -15,8 +17,6 @@ One run of each with release 0.1, on two cores with AVX-512. The slides are comp
     Philips container, a third tumour  3.7      0.86 GB  0.22    2.22      0.07     0.30     0.24
     Half tumour                        3.7      0.95 GB  0.22    2.11      0.07     0.40     0.27
     A region of 2,048 px, from Python  0.5      0.19 GB  0.01    0.13      0.00     0.00     0.07
-    10 regions of 512 px, staged       1.1      0.21 GB  0.02    0.06      0.00     0.02     0.25
-    500 of them                        17.9     0.22 GB  1.07    2.67      0.12     0.85     10.58
 
     Seconds                                                      31 mm2  152 mm2, half tumour
     Mining with the scout                                        1.6     4.0

@@ -8,7 +8,20 @@ figures compare like with like: every model scores the same grid, against the pa
 
     python benchmarks/table2.py DATA WORK
 
-Further arguments, such as trainer.max_epochs=80, go to train.py.
+Further arguments go to train.py. The defaults suit a GPU. This shorter run, with views of half the paper's
+width, takes half an hour on one core:
+
+    python benchmarks/table2.py DATA WORK model.size_px=128 \\
+        trainer.max_epochs=4 loader.epoch_size=768 loader.batch_size=16
+
+    Mean (SD)      Patch F1, both classes  Patch AUC      Pixel F1       Pixel AUC
+    20x            0.709 (0.064)           0.889 (0.052)  0.661 (0.072)  0.854 (0.046)
+    40x            0.759 (0.089)           0.923 (0.012)  0.719 (0.13)   0.908 (0.009)
+    DMC            0.743 (0.057)           0.878 (0.031)  0.748 (0.061)  0.865 (0.029)
+    DMC with L-GM  0.671 (0.17)            0.871 (0.017)  0.623 (0.27)   0.853 (0.021)
+
+The paper's order does not hold: 40x has the best AUC, and L-GM gains nothing. The seeds differ in F1 about as
+much as the rows do. With 192 steps and one test region, this neither confirms nor refutes the paper.
 """
 
 import os

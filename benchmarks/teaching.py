@@ -9,14 +9,13 @@ Sensitivity is on 180 grafts of 60 to 200 um, in a benign node and in the other 
 with an earlier starter, on the tuning parts and after one look at this spleen.
 
     Before -> after                False peaks  In a node      In the other half  Test tile AUC
-    Spleen, 2 lesions rejected     2 -> 0       62.8 -> 56.7%  53.3 -> 45.6%      0.9561 -> 0.9529
-    At the lower threshold         20 -> 3      87.2 -> 82.8%  74.4 -> 71.1%
-    Fat necrosis, none to reject   1 -> 0       62.8 -> 64.4%  55.6 -> 55.6%      0.9561 -> 0.9522
-    At the lower threshold         20 -> 13     87.8 -> 87.8%  78.9 -> 80.0%
-    Two epochs on the demo slides                                                 0.9561 -> 0.9569
+    Spleen, 2 lesions rejected     2 -> 0       62.8 -> 56.7%  47.8 -> 42.2%      0.9561 -> 0.9526
+    At the lower threshold         20 -> 5      87.2 -> 85.0%  74.4 -> 71.1%
+    Fat necrosis, none to reject   1 -> 0       62.8 -> 64.4%  55.6 -> 56.1%      0.9561 -> 0.9543
+    At the lower threshold         20 -> 16     87.8 -> 88.9%  78.9 -> 80.6%
+    Two epochs on the demo slides                                                 0.9561 -> 0.9565
 
-Teaching on the spleen takes 31 s on two AVX2 cores. The taught model detects about 15% more slowly, for its
-layers in fp32.
+The rows at the lower threshold have no gate. Teaching on the spleen takes about 45 s on two AVX2 cores.
 """
 
 import shutil

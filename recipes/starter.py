@@ -17,8 +17,8 @@ memory, and no ink, squashing or fading of one dye. None come from --distil, whi
 a CPU.
 
 They were chosen on the tuning parts in real_slides.py, grafts into one of those, PatchCamelyon's validation
-split and a composite of it, the regions at 10x, centres 0 and 1, and the small focus. One rival, trained
-further to withstand ink, was dropped after the reported parts were seen, so those flatter this one a little.
+split and a composite of it, the regions at 10x, centres 0 and 1, and the small focus. The reported parts
+flatter them a little: a rival scout was dropped, and the gate was trained further, after a look at those.
 """
 
 import argparse
