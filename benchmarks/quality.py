@@ -23,7 +23,7 @@ add 3 to 9% to detection's CPU time on slides of 10 to 320 mm2, and about 15 ms 
 Where the checks fall short:
 
 - Ink, blur and fading under about 0.15 mm across may go unreported.
-- Thin ink is unread only in dim tissue that a scout nearly called. A patch model alone has no such guard.
+- Thin ink is unread only in dim tissue that a scout nearly called, and only if its threshold is from slides.
 - A patch that has faded to under 2% looks like a hole with scum on the glass. For pale tumour that is 3.5%,
   and where the glass is noisy, 5%. A stricter limit withholds the grade of real slides.
 - A scan coarser than 3 mpp is out of focus all over, unless `quality.min_focus=0`.

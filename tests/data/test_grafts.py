@@ -103,7 +103,8 @@ def test_a_mirrored_edge_keeps_the_centre_and_moves_the_mask_with_the_pixels():
         assert any((view[edge : edge + 9] == view[edge - 9 : edge][::-1]).all() for edge in range(48, 69))
 
 
-def test_fading_scales_every_density_alike_and_blur_keeps_the_mean():
+def test_fading_both_dyes_scales_every_density_alike_and_blur_keeps_the_mean(monkeypatch):
+    monkeypatch.setattr("nodescout.data.augment.FADING_DYES", [(1, 1, 1)])
     image = texture(64, 64) // 2 + 40
     for seed in range(10):
         (faded,) = Augmentation(fade=1)([image], np.random.default_rng(seed))

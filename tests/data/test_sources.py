@@ -201,6 +201,7 @@ def test_a_results_outlines_come_back_as_an_annotation(tmp_path, name):
     touch(tmp_path, "a.mrxs")
     probability, grid = np.zeros((40, 40)), Grid(320, 320, 1.0)
     probability[20:30, 25:28] = 0.9
+    (tmp_path / "out/a").mkdir(parents=True)
     write_outline_files(
         tmp_path / "out/a", find_lesions(probability, grid), images_at_bounds((320, 320), (100, 30))
     )

@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import pickle
 import shutil
@@ -248,6 +249,7 @@ def test_a_fork_reads_though_the_parent_held_every_lock(used_slide):
     def child():
         sys.exit(int(not np.array_equal(slide.read_views([[300, 300]], PAIR), expected)))
 
+    gc.collect()  # what earlier tests left may own threads, which the child could never join
     process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
     with ExitStack() as held:
         if isinstance(slide.source, TiledSource):

@@ -154,7 +154,9 @@ class SlideScorer:
         unread["damaged"] = tissue.damaged(slide)
         if tissue.inked is not None:
             unread["inked"] = tissue.inked | unread.get("inked", False)
-        if inspected.dim is not None and samples.scout is not None:
+        # A threshold from patches lies among the normal scores, where a near miss means nothing.
+        if inspected.dim is not None and self.scout and self.scout.spec.slide_calibration:
+            assert samples.scout is not None
             unread["inked"] = self._untrusted(inspected.dim, samples.scout) | unread.get("inked", False)
         if not self.scout:
             seen = examined(slide.grid, tissue.mask, samples.points_px, self.model.spec.reach_um)
