@@ -94,3 +94,4 @@ def plain_logging():
     """A command gives the log a handler of its own, which would hide it from the next test's `caplog`."""
     logger = logging.getLogger("nodescout")
     logger.handlers, logger.propagate = [], True
+    logging.getLogger().setLevel(logging.WARNING)  # whatever an earlier test's libraries made of it
