@@ -90,8 +90,8 @@ def model(trained):
 
 
 @pytest.fixture(autouse=True)
-def plain_logging():
+def plain_logging(caplog):
     """A command gives the log a handler of its own, which would hide it from the next test's `caplog`."""
     logger = logging.getLogger("nodescout")
     logger.handlers, logger.propagate = [], True
-    logging.getLogger().setLevel(logging.WARNING)  # whatever an earlier test's libraries made of it
+    caplog.handler.setLevel(logging.NOTSET)  # quieting NNCF quiets every handler on its logger, pytest's too
