@@ -1,166 +1,21 @@
-"""The review server's guards, pictures, stages and exports, without a browser."""
+"""The review server's actions, stages and exports, without a browser."""
 
-import csv
-import http.client
 import io
 import json
-import queue
 import shutil
-from types import SimpleNamespace
-from unittest import mock
-from urllib.parse import urlsplit
-from uuid import uuid4
 
-import cv2
 import numpy as np
 import pytest
 import shapely
 from msgspec.structs import replace
 from PIL import Image
-from review_support import FAINT, ITC, MACRO, MICRO, MPP, act, box, detect_discs, serving, write_slide
+from review_client import Client
+from review_support import FAINT, MACRO, MICRO, MPP, act, box, detect_discs, serving, write_slide
 from support import command, texture, write_pyramid
 
-from nodescout.results.record import FailureRecord, Patient
 from nodescout.results.review_file import Commented, read_events
 from nodescout.results.saved_result import SavedResult
-from nodescout.results.writing import write_failure
-from nodescout.review.tiles import scan_tile
-from nodescout.slides.reader import open_slide
 from nodescout.slides.scenes import Scene
-
-
-class Client:
-    """Sends each path as it is, where other clients would tidy it first."""
-
-    def __init__(self, server):
-        self.port, self.token = server.port, urlsplit(server.address).query.removeprefix("token=")
-        self.cookie = {"Cookie": f"nodescout-{self.port}={self.token}"}
-
-    def send(self, path, body=None, headers=None):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port)
-        connection.request("POST" if body else "GET", path, body, self.cookie if headers is None else headers)
-        response = connection.getresponse()
-        answer = SimpleNamespace(status=response.status, body=response.read(), headers=response.headers)
-        connection.close()
-        return answer
-
-    def json(self, path):
-        return json.loads(self.send(path).body)
-
-    def slide(self, folder):
-        row = next(row for row in self.json("/worklist")["slides"] if row["folder"] == folder)
-        return self.json(f"/slides/{row['id']}/review")
-
-    def act(self, folder, action, **fields):
-        slide = self.slide(folder)
-        event = {
-            "id": uuid4().hex,
-            "action": action,
-            **{key: slide[key] for key in ("fingerprint", "revision")},
-        }
-        return self.send(f"/slides/{slide['id']}/actions", json.dumps(event | fields))
-
-    def table(self, name):
-        return list(csv.DictReader(io.StringIO(self.send(f"/tables/reviewed_{name}.csv").body.decode())))
-
-
-@pytest.fixture(scope="module")
-def template(tmp_path_factory):
-    """One patient with a positive and a partly read slide, and a slide that failed."""
-    root = tmp_path_factory.mktemp("cohort")
-    a, b = write_slide(root / "slides/a.tif"), write_slide(root / "slides/=b.tif", seed=1)
-    listed = (str(a), str(b))
-    detect_discs(a, root / "out/a", MACRO, MICRO, ITC, FAINT, patient=Patient("=1+1", "1", listed))
-    partly = {"status": "partial", "grade": None, "examined_fraction": 0.9, "unread_mm2": 1.0}
-    detect_discs(b, root / "out/b", FAINT, patient=Patient("=1+1", "2", listed), **partly)
-    write_failure(root / "out/c", FailureRecord(slide="/gone/c.tif", error="/gone/c.tif cannot be opened."))
-    return root
-
-
-@pytest.fixture(scope="module")
-def reader(template):
-    """For tests that change nothing."""
-    with serving(template / "out") as server:
-        yield Client(server)
-
-
-@pytest.fixture
-def out(template, tmp_path):
-    return shutil.copytree(template / "out", tmp_path / "out")
-
-
-@pytest.fixture
-def client(out):
-    with serving(out) as server:
-        yield Client(server)
-
-
-def test_every_address_needs_the_token_its_own_host_and_its_own_origin(reader, template):
-    slide = reader.slide("a")
-    of_slide = ("review", "unread", "reviewed.geojson", "scan/0/0/0", "heatmap/0/0/0", "thumbnail/9/9")
-    paths = ["/", "/page/main.js", "/session", "/worklist", "/tables/reviewed_slides.csv"]
-    comment = json.dumps({"id": "1", "action": "commented", "text": "x", "fingerprint": slide["fingerprint"]})
-    refused = [
-        {},
-        {"Cookie": f"nodescout-{reader.port}=wrong"},
-        reader.cookie | {"Host": f"other.invalid:{reader.port}"},
-        reader.cookie | {"Host": f"127.0.0.1.other.invalid:{reader.port}"},
-        reader.cookie | {"Origin": "http://other.invalid"},
-        reader.cookie | {"Origin": "http://127.0.0.1:1"},
-        reader.cookie | {"Origin": "null"},
-    ]
-    for path in paths + [f"/slides/{slide['id']}/{name}" for name in of_slide]:
-        assert reader.send(path).status == 200
-        assert {reader.send(path, None, headers).status for headers in refused} == {403}
-    assert {reader.send(f"/slides/{slide['id']}/actions", comment, one).status for one in refused} == {403}
-    assert read_events(template / "out/a") == []
-    assert reader.send("/?token=%C3%A9", headers={}).status == 403
-
-
-def test_the_address_works_through_a_tunnel_that_ends_at_another_port(reader):
-    tunnel = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
-    cookie = reader.send(f"/?token={reader.token}", headers=tunnel).headers["Set-Cookie"]
-    assert "HttpOnly" in cookie
-    assert reader.send("/worklist", headers=tunnel | {"Cookie": cookie.partition(";")[0]}).status == 200
-
-
-def test_the_address_that_the_browser_is_started_with_works_once(template):
-    opened = queue.Queue()
-    with serving(template / "out") as server, mock.patch("webbrowser.open", opened.put):
-        server.open_in_browser()
-        path = "/?" + urlsplit(opened.get(timeout=30)).query
-        assert [Client(server).send(path, headers={}).status for _ in range(2)] == [200, 403]
-
-
-def test_no_path_leads_outside_the_results(reader, template):
-    slide_id = reader.slide("a")["id"]
-    for path in (
-        *("/page/../app.py", "/page/..%2Fapp.py", "/page/..%5Capp.py", "/tables/..%2Fa%2Fsummary.json"),
-        *("/slides/../review", "/slides/%2E%2E/review", "/slides/a/review", "/a/summary.json"),
-        *(f"/slides/{slide_id}/../../slides/a.tif", f"/{template}/slides/a.tif"),
-    ):
-        assert reader.send(path).status == 404, path
-    for tile in "scan/0/4/0", "scan/999999999999/0/0", "heatmap/0/0/2", "thumbnail/1600/0":
-        assert reader.send(f"/slides/{slide_id}/{tile}").status == 409
-
-
-@pytest.mark.parametrize("downsamples", [(1,), (1, 4)])
-def test_tiles_are_the_scan_at_every_level(tmp_path, downsamples):
-    image = cv2.resize(texture(175, 575), (2300, 700))
-    with open_slide(write_pyramid(tmp_path / "a.tif", image, 0.5, downsamples)) as slide:
-        for shrink, column, row in (0, 4, 1), (1, 1, 0), (2, 0, 0), (3, 0, 0):
-            side = 512 << shrink
-            part = image[row * side :, column * side :][:side, :side]
-            size = [-(-length >> shrink) for length in part.shape[1::-1]]
-            tile = np.asarray(Image.open(io.BytesIO(scan_tile(slide, shrink, column, row))))
-            assert np.abs(tile - cv2.resize(part, size, interpolation=cv2.INTER_AREA).astype(int)).mean() < 6
-
-
-def test_the_heatmap_lies_where_the_lesions_are(reader):
-    tile = Image.open(io.BytesIO(reader.send(f"/slides/{reader.slide('a')['id']}/heatmap/1/0/0").body))
-    opacity = np.asarray(tile.convert("RGBA"))[..., 3]
-    assert opacity.shape == (300, 400)
-    assert [opacity[row // 2, column // 2] for column, row, *_ in (MICRO, ITC, (450, 450))] == [255, 255, 0]
 
 
 def test_counted_nodes_set_the_stage_and_tables_give_both_answers_as_text(client):
@@ -198,63 +53,6 @@ def test_counted_nodes_set_the_stage_and_tables_give_both_answers_as_text(client
     ]
 
 
-def fail(out, **facts):
-    """Detection fails on the patient's second slide."""
-    result = SavedResult(out / "b").record
-    about = {"slide": result.slide, "patient": result.patient, "fingerprint": result.fingerprint}
-    write_failure(out / "b", FailureRecord(**about | {"error": "It went wrong."} | facts))
-
-
-def test_a_failed_slide_is_graded_by_eye_and_completes_its_patient(client, out, template):
-    fail(out, mpp=MPP)
-    slide = client.slide("b")
-    assert (slide["model"]["headline"], slide["shortfall"]) == ("Failed", "It went wrong.")
-    assert client.send(f"/slides/{slide['id']}/scan/0/1/1").status == 200
-    client.act("b", "signed")
-    assert client.slide("b")["patient"]["reviewed"] == "At least pN1"  # a sign-off alone is no negative
-    client.act("b", "signed", examined_by_eye=True)
-    assert client.slide("b")["patient"]["reviewed"] == "pN1"
-
-    client.act("b", "drawn", outline=box(1520, 100, 1900, 160))  # of which 80 by 60 px are on the slide
-    client.act("b", "counted", nodes=5, positive_nodes=3)
-    client.act("b", "signed", examined_by_eye=True)
-    row, (patient,) = client.table("slides")[1], client.table("patients")
-    assert (row["review"], row["model_grade"], row["reviewed_grade"]) == ("signed_off", "", "micro")
-    assert (float(row["reviewed_largest_mm"]), row["notes"]) == (pytest.approx(MPP / 10), "It went wrong.")
-    assert (patient["model_stage"], patient["reviewed_stage"]) == ("incomplete", "pN2")
-    assert len(client.json(f"/slides/{slide['id']}/reviewed.geojson")["features"]) == 1
-
-    detect_discs(template / "slides/=b.tif", out / "b", MACRO)
-    assert client.slide("b")["status"]["state"] == "new_findings"
-    fail(out, mpp=MPP, fingerprint="another scan")
-    assert client.slide("b")["status"] is None and "scan_problem" in client.slide("b")
-
-
-@pytest.mark.parametrize("facts", [{"mpp": 1.0, "refusal": "wrong_mpp"}, {}, {"fingerprint": None}])
-def test_a_failed_slide_is_measured_only_at_a_resolution_that_can_be_believed(client, out, facts):
-    fail(out, **facts)
-    assert "resolution" in client.slide("b")["scan_problem"]
-    assert client.act("b", "signed", examined_by_eye=True).status == 422
-    assert [client.act(name, "scaled", mpp=mpp).status for name, mpp in (("a", 1), ("b", 0))] == [422] * 2
-    client.act("b", "scaled", mpp=0.25)
-    client.act("b", "drawn", outline=box(100, 100, 500, 400))
-    assert client.slide("b")["status"]["grade"] == "itc"
-    client.act("b", "scaled", mpp=0.5)
-    slide = client.slide("b")
-    assert (slide["status"]["grade"], slide["status"]["largest_mm"]) == ("micro", pytest.approx(0.25))
-    assert "scan_problem" not in slide
-
-
-def test_a_signed_size_lapses_when_the_slide_is_detected_at_another_resolution(client, out, template):
-    fail(out, mpp=MPP / 2)
-    client.act("b", "drawn", outline=box(100, 100, 900, 700))
-    client.act("b", "signed", examined_by_eye=True)
-    assert client.slide("b")["status"]["grade"] == "micro"
-    detect_discs(template / "slides/=b.tif", out / "b")
-    status = client.slide("b")["status"]
-    assert (status["state"], status["grade"]) == ("in_progress", "macro")
-
-
 def test_a_cut_lesion_makes_the_grade_at_least_once_a_larger_one_is_rejected(client, out, template):
     whole, cut = SavedResult(out / "a").record.lesions[:2]
     detect_discs(
@@ -262,15 +60,6 @@ def test_a_cut_lesion_makes_the_grade_at_least_once_a_larger_one_is_rejected(cli
     )
     client.act("a", "judged", verdict="rejected", outline=client.slide("a")["findings"][0]["outline"])
     assert client.slide("a")["reviewed_headline"] == "At least micrometastasis"
-
-
-def test_a_failed_slide_that_cannot_be_read_says_why(client, out, tmp_path):
-    assert "is gone" in client.slide("c")["scan_problem"]
-    (tmp_path / "cut.tif").write_bytes(b"II*\0")
-    fail(out, slide=str(tmp_path / "cut.tif"), fingerprint=None)
-    assert "resolution" not in client.slide("b")["scan_problem"]
-    assert client.act("b", "commented", text="Scan it again.").status == 200
-    assert client.table("slides")[1]["review"] == "failed"
 
 
 def test_exported_outlines_and_places_are_in_the_pixels_that_qupath_shows(client, out, template):
