@@ -3,6 +3,7 @@ defaults:
   - _self_
 
 gate: false  # it is the scout that must learn from its mistakes
+checker: false
 
 mining:
   _target_: nodescout.training.mining.Mining

@@ -4,15 +4,16 @@ PCAM holds train.zip and valid.zip, each with normal/ and tumor/ tiles, or the p
 camelyonpatch_level_2_split_{train,valid}_{x,y}.h5 files, gunzipped. The test split is never opened.
 Without --data there are no slides, so only the first round runs, and its model stays in WORK.
 With them, the last round's scout is polished in memory. --distil trains from a teacher in place of all that:
-it needs a GPU, and downloads DINOv2. Either scout is then given a gate.
+it needs a GPU, and downloads DINOv2. Either scout is then given a gate, and a checker,
+which downloads MobileNetV3.
 Rounds that are finished in WORK are skipped, and a stopped one goes on.
 
     python recipes/starter.py DATA/pcam WORK --data DATA
 
 That is a round on tiles, five with slides and grafts, then 670,000 examples in memory with four searches for
-false alarms, and last a gate: about three and a half hours on two cores. It replaces the packaged starter
-unless you pass --to. The shipped weights came from these steps run one by one, so a rerun will differ a
-little. Their scout had no sharpness or mirror augmentation before round 3, the vessels and cautery only in
+false alarms, a gate, and last a checker: about four and a half hours on two cores. It replaces the packaged
+starter unless you pass --to. The shipped weights came from these steps run one by one, so a rerun will differ
+a little. Their scout had no sharpness or mirror augmentation before round 3, the vessels and cautery only in
 memory, and no ink, squashing or fading of one dye. None come from --distil, which has only been rehearsed on
 a CPU.
 
@@ -32,7 +33,7 @@ from starter_data import unpack_tiles, write_sources
 
 import nodescout
 from nodescout.core.files import fingerprint
-from nodescout.models.saved import CHECKPOINT_FILE, MODEL_FILE, PATCH, STARTER_FILE, WEIGHTS, Model
+from nodescout.models.saved import CHECKER, CHECKPOINT_FILE, MODEL_FILE, PATCH, STARTER_FILE, WEIGHTS, Model
 from nodescout.training.gate import with_gate
 from nodescout.training.model_configs import ScoutModel
 
@@ -105,35 +106,42 @@ def train_on_slides(data: ReferenceData, work: Path, overrides: list[str]) -> Pa
     return run
 
 
-def train_in_memory(module: str, data: ReferenceData, work: Path, *arguments: object) -> bytes:
-    """The weights that a module of recipes.in_memory trains. They are kept in `work`."""
-    weights = work / f"{module}.safetensors"
+def train_in_memory(weights: Path, data: ReferenceData, *arguments: object) -> Path:
+    """Runs the module of recipes.in_memory that the file is named after, unless the file exists."""
+    module, work = weights.stem, weights.parent
     if not weights.exists():
         run_module("recipes.training_pictures", work, *data.folders)
         run_module(f"recipes.in_memory.{module}", work / "pictures", weights, *arguments)
-    return weights.read_bytes()
+    return weights
 
 
-def export(run: Path, scout: bytes, gate: bytes | None, data: ReferenceData, work: Path) -> Path:
+def scout_of(weights: Path, data: ReferenceData, work: Path) -> Model:
+    files = [part.file(data, work / "parts") for part in PARTS if part.use == TRAIN]
+    trained_on = {fingerprint(path): path.stem for path in files}
+    trained_on |= {fingerprint(path): "tile" for path in sorted((work / "tiles/train").glob("*/*"))}
+    spec = ScoutModel(min_tumor_share=0.0, false_alarm_rate=0.02).spec()
+    return Model(replace(spec, trained_on=trained_on), {PATCH: {WEIGHTS: weights.read_bytes()}})
+
+
+def export(run: Path, model: Model, data: ReferenceData, work: Path) -> Path:
     """Exports weights that were trained in memory, as any others are."""
     if not (run / MODEL_FILE).exists():
-        files = [part.file(data, work / "parts") for part in PARTS if part.use == TRAIN]
-        trained_on = {fingerprint(path): path.stem for path in files}
-        trained_on |= {fingerprint(path): "tile" for path in sorted((work / "tiles/train").glob("*/*"))}
-        spec = ScoutModel(min_tumor_share=0.0, false_alarm_rate=0.02).spec()
-        model = Model(replace(spec, trained_on=trained_on), {PATCH: {WEIGHTS: scout}})
         trained = run.with_suffix(".nodescout")
-        (with_gate(model, gate, GATE_LEVEL) if gate else model).save(trained)
+        model.save(trained)
         sources = write_sources(data, work, ROUNDS[0].tile_share)
         settings = ["experiment=starter_scout_slides", f"data.path={sources}", f"cache={work / 'cache'}"]
         subprocess.run([NODESCOUT, "export", *settings, f"weights={trained}", f"out={run}"], check=True)
     return run
 
 
-def with_trained_gate(scout: bytes, data: ReferenceData, work: Path) -> Path:
-    """The run of the finished model: the scout, and a gate that has learnt its answers."""
-    alone = export(work / "scout_alone", scout, None, data, work)
-    return export(work / "gated", scout, train_in_memory("gate", data, work, alone), data, work)
+def finish(weights: Path, data: ReferenceData, work: Path) -> Path:
+    """The run of the finished model: the scout, with a gate and a checker that were trained to suit it."""
+    scout = scout_of(weights, data, work)
+    alone = export(work / "scout_alone", scout, data, work)
+    gate = train_in_memory(work / "gate.safetensors", data, alone).read_bytes()
+    checked = nodescout.load_model(train_in_memory(work / "checker.nodescout", data, alone))
+    scout = replace(scout, networks=scout.networks | {CHECKER: checked.networks[CHECKER]})
+    return export(work / "finished", with_gate(scout, gate, GATE_LEVEL), data, work)
 
 
 def run_module(*arguments: object) -> None:
@@ -171,10 +179,10 @@ def main() -> None:
     unpack_tiles(options.pcam, "train", work / "tiles", more_tiles)
     unpack_tiles(options.pcam, "valid", work / "tiles", [])
     if data and options.distil:
-        run = with_trained_gate(train_in_memory("distil", data, work), data, work)
+        run = finish(train_in_memory(work / "distil.safetensors", data), data, work)
     elif data:
         start = train_on_slides(data, work, options.overrides)
-        run = with_trained_gate(train_in_memory("polish", data, work, start), data, work)
+        run = finish(train_in_memory(work / "polish.safetensors", data, start), data, work)
     else:
         run = train_on_tiles(work, options.overrides)
     target = (options.to or (STARTER_FILE if data else work / "scout.nodescout")).resolve()

@@ -26,3 +26,10 @@ def random_gated_scout(level=-4.0):
     spec, network = random_scout()
     scout = Model(spec, {PATCH: weight_files(network.state_dict())})
     return with_gate(scout, weight_files(GateNetwork(spec).state_dict())[WEIGHTS], level)
+
+
+class Redness(torch.nn.Module):
+    """Stands in for a checker: how red the central 16 px of a view are."""
+
+    def forward(self, pixels):
+        return (pixels[:, 0, 40:56, 40:56, 0].float().mean((1, 2)) - 128) / 10

@@ -3,10 +3,7 @@
 Each phase runs for a set time. The defaults are meant for an H100 with 16 cores.
 """
 
-import argparse
-import logging
 import os
-from pathlib import Path
 
 import safetensors.torch
 import torch
@@ -14,6 +11,7 @@ from transformers import AutoModel
 
 from nodescout.models.scout_network import ScoutNetwork
 from nodescout.training.model_configs import ScoutModel
+from recipes.in_memory.command import parser_for, set_up
 from recipes.in_memory.learning import Learner, Training
 from recipes.in_memory.teacher import BACKBONE, Teacher
 from recipes.in_memory.tissue import read_tiles, read_tissue
@@ -27,18 +25,14 @@ def new_scout() -> ScoutNetwork:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pictures", type=Path)
-    parser.add_argument("weights", type=Path, help="the .safetensors file to write")
+    parser = parser_for(__doc__)
     parser.add_argument("--backbone", default=BACKBONE, help="a folder, or a name to download")
     parser.add_argument("--teacher-seconds", type=float, default=120)
     parser.add_argument("--scout-seconds", type=float, default=540)
     options = parser.parse_args()
     if not torch.cuda.is_available():
         parser.error("There is no CUDA device. On a CPU this would take weeks.")
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
-    torch.manual_seed(0)
-    torch.set_num_threads(1)  # the cores are for the loader
+    set_up()
     torch.backends.cudnn.benchmark = True
 
     tissue, valid = read_tissue(options.pictures), read_tiles([options.pictures / "valid.zip"])

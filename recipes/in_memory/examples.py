@@ -17,6 +17,7 @@ from nodescout.data.patch import LabelledViews
 from nodescout.data.sharpness import with_sharpness
 from nodescout.data.splice import spliced
 from nodescout.models.spec import SCOUT_LABEL_VIEW, SCOUT_VIEW
+from recipes.in_memory.tears import torn
 from recipes.in_memory.tissue import BENIGN_KINDS, TILES, Pool, TrainingTissue
 
 AUGMENTATION = Augmentation(
@@ -45,6 +46,7 @@ class Examples(IterableDataset):
     batch_size: int
     # A teacher can label what the data does not: tissue outside the outlines, and the rim of a tile.
     with_unlabelled: bool
+    torn_share: float = 0.0
 
     def __iter__(self) -> Iterator[tuple[Pixels, Array]]:
         cv2.setNumThreads(0)
@@ -77,6 +79,8 @@ class Examples(IterableDataset):
             move = np.column_stack([np.eye(2), rng.integers(-MAX_SHIFT_PX, MAX_SHIFT_PX + 1, 2)])
             view = cv2.warpAffine(view, move, view.shape[:2], None, cv2.INTER_NEAREST, cv2.BORDER_REFLECT)
             label = label if pool.kind in BENIGN_KINDS else UNKNOWN
+        if self.torn_share and rng.random() < self.torn_share:
+            view = torn(view, rng)
         return AUGMENTATION([view], rng)[0], label
 
 

@@ -4,13 +4,11 @@ The scout labels any picture, so the gate learns from large squares with many an
 costs a fifteenth of what it would in a view of its own.
 """
 
-import argparse
 import logging
 from collections import deque
 from itertools import islice
 from pathlib import Path
 
-import cv2
 import numpy as np
 import safetensors.torch
 import torch
@@ -20,6 +18,7 @@ from nodescout.data.dense_labels import TUMOR, UNKNOWN
 from nodescout.engines.engine import Engine, EngineChoice
 from nodescout.models.gate_network import GateNetwork
 from nodescout.models.saved import load_model
+from recipes.in_memory.command import parser_for, set_up
 from recipes.in_memory.learning import Learner
 from recipes.in_memory.squares import SQUARE_PX, SQUARE_STEPS, Squares
 from recipes.in_memory.tissue import TrainingTissue, read_tissue
@@ -50,15 +49,10 @@ def train_gate(gate: GateNetwork, scout: Engine, tissue: TrainingTissue, steps: 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pictures", type=Path)
-    parser.add_argument("weights", type=Path, help="the .safetensors file to write")
+    parser = parser_for(__doc__)
     parser.add_argument("scout", type=Path, help="an exported scout, or its run")
     options = parser.parse_args()
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
-    torch.manual_seed(0)
-    torch.set_num_threads(1)
-    cv2.setNumThreads(0)
+    set_up()
 
     scout, tissue = load_model(options.scout), read_tissue(options.pictures)
     gate = GateNetwork(scout.spec)

@@ -1,17 +1,16 @@
 """Trains a scout further on one core, with fresh searches for its false alarms, and saves its weights."""
 
-import argparse
 import logging
 from itertools import islice
 from pathlib import Path
 
 import safetensors.torch
-import torch
 from torch import nn
 
 from nodescout.models.saved import load_model
 from nodescout.training.optimizers import OptimizerConfig
 from nodescout.training.rehearsal import scout_network
+from recipes.in_memory.command import parser_for, set_up
 from recipes.in_memory.examples import Examples, batches
 from recipes.in_memory.learning import Learner, Training
 from recipes.in_memory.tissue import read_tiles, read_tissue
@@ -33,13 +32,10 @@ def polish(scout: nn.Module, training: Training, steps: int, searches: int) -> N
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pictures", type=Path)
-    parser.add_argument("weights", type=Path, help="the .safetensors file to write")
+    parser = parser_for(__doc__)
     parser.add_argument("start", type=Path, help="the model or run to start from")
     options = parser.parse_args()
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
-    torch.manual_seed(0)
+    set_up()
 
     tissue = read_tissue(options.pictures, searches_kept=2)
     training = Training(tissue, *read_tiles([options.pictures / "valid.zip"]), "cpu", 0, BATCH_SIZE)

@@ -10,7 +10,7 @@ from nodescout.data.dense_labels import NORMAL, TUMOR
 from nodescout.data.grafts import Ellipse, blend, mean_density, with_density_gain
 from nodescout.data.patch import LabelledViews
 from nodescout.data.sharpness import with_sharpness
-from nodescout.engines.gated import side_px
+from nodescout.engines.tiles import side_px
 from nodescout.models.spec import SCOUT_VIEW
 from recipes.in_memory.examples import AUGMENTATION, GRAFTING
 from recipes.in_memory.tissue import SIDE_PX, TILES, Pool, TrainingTissue

@@ -56,4 +56,3 @@ def test_the_gate_keeps_well_below_any_threshold():
     assert gate_level(model) == gate_level(model, threshold=0.9) == -4
     assert gate_level(model, threshold=0.1) == pytest.approx(math.log(1 / 9) - 2)
     assert gate_level(replace(model, spec=replace(model.spec, score_offset=2.5))) == -4.5
-    assert gate_level(replace(model, networks={PATCH: model.networks[PATCH]})) is None

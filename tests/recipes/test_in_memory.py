@@ -14,10 +14,12 @@ from nodescout.models.gate_network import GateNetwork
 from nodescout.models.patch_network import build_network
 from nodescout.training.model_configs import ScoutModel
 from recipes.in_memory import mining, tissue
+from recipes.in_memory.checker import CheckerNetwork, hard_batches, train_checker
 from recipes.in_memory.examples import Examples
 from recipes.in_memory.gate import train_gate
 from recipes.in_memory.learning import RecentExamples, Training, loss
 from recipes.in_memory.polish import polish
+from recipes.in_memory.tears import torn
 
 DARK, PALE = 60, 220
 SPOT = np.s_[200:232, 136:168]  # the one dark place on the benign picture
@@ -115,3 +117,29 @@ def test_a_gate_learns_the_scouts_answers_on_squares(drawn):
     square = drawn.pictures[drawn.kinds.index("glands")][None, None, 96:304, :208].copy()
     answers = gate.eval()(torch.from_numpy(square)).detach().numpy().ravel()
     assert np.corrcoef(answers, scout(square))[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_tear_shows_a_thin_strip_of_glass(seed):
+    view = np.full((96, 96, 3), DARK, np.uint8)
+    glass = torn(view, np.random.default_rng(seed))[..., 0] > 150
+    assert 0.002 < glass.mean() < 0.25
+    assert (view == DARK).all()
+
+
+def test_a_checker_meets_fewer_of_the_examples_that_the_scout_settles(drawn):
+    def tumor_share(score):
+        torch.manual_seed(0)
+        batches = hard_batches(Examples(drawn, 150, False), lambda pixels: torch.full((len(pixels),), score))
+        return (next(batches)[1] == TUMOR).float().mean()
+
+    assert tumor_share(8.0) + 0.1 < tumor_share(2.0)
+
+
+def test_a_checker_learns_that_tumour_is_dark(drawn):
+    torch.manual_seed(0)
+    checker, taken = CheckerNetwork(pretrained=False), torch.tensor(0)
+    checker.trunk = nn.Conv2d(3, checker.head.in_features, 32, 32)
+    train_checker(0, checker, lambda pixels: torch.zeros(len(pixels)), Examples(drawn, 8, False), 20, taken)
+    pale, dark = checker(torch.tensor([PALE, DARK]).view(2, 1, 1, 1, 1).expand(-1, -1, 96, 96, 3)).tolist()
+    assert dark > pale + 0.5

@@ -20,16 +20,15 @@ def test_a_gates_graphs_are_saved_and_score_as_its_weights_do(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("label", "gate_score", "scout_score", "is_kept"),
-    [(1, -3, 9, True), (1, -5, 9, False), (1, -5, -9, True), (0, -5, 9, True)],
+    ("views", "gate_score", "scout_score", "is_kept"),
+    [(2, -3, 9, True), (2, -5, 9, False), (2, -5, -9, True), (0, -5, 9, True)],
 )
 def test_a_taught_scout_loses_a_gate_that_would_hide_its_new_tumor(
-    monkeypatch, label, gate_score, scout_score, is_kept
+    monkeypatch, views, gate_score, scout_score, is_kept
 ):
     start = random_gated_scout(level=-4.0)
-    scores = {PATCH: np.full(2, scout_score), GATE: np.full(2, gate_score)}
-    monkeypatch.setattr(gate, "short_list", lambda *_: [{"json": {"label": label}}])
-    monkeypatch.setattr(gate, "central_pixels", lambda *_: None)
+    scores = {PATCH: np.full(views, scout_score), GATE: np.full(views, gate_score)}
     monkeypatch.setattr(EngineChoice, "open", lambda _, model, network=PATCH: lambda pixels: scores[network])
     taught = replace(start, networks={PATCH: start.networks[PATCH]})
-    assert (GATE in gate.with_carried_gate(taught, start, data=None).networks) == is_kept
+    tumor = np.zeros((views, 1, 96, 96, 3), np.uint8)
+    assert (GATE in gate.with_carried_gate(taught, start, tumor).networks) == is_kept

@@ -140,6 +140,7 @@ def detection_settings(config: DictConfig) -> DetectionSettings:
         heatmap=option(config, "heatmap", str),
         slide_filter=option(config, "slide_filter", bool),
         gate=option(config, "gate", bool),
+        checker=option(config, "checker", bool),
         force_stages=option(config, "force_stages", bool),
         threshold=option(config, "threshold", float, nullable=True),
         seed=seed_of(config),

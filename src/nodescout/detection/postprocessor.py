@@ -13,7 +13,7 @@ from nodescout.core.describe import describe
 from nodescout.core.geometry import Array, Grid, Mask, sigmoid
 from nodescout.core.notes import Note
 from nodescout.detection.settings import DetectionSettings
-from nodescout.detection.slide_scorer import smoothing_of
+from nodescout.detection.slide_scorer import checker_key, smoothing_of
 from nodescout.engines.scoring import score_items
 from nodescout.findings.heatmap import linear_heatmap, patch_heatmap, scouted_heatmap
 from nodescout.findings.lesions import Lesion, find_lesions
@@ -83,6 +83,7 @@ class Postprocessor:
         """The weights and settings that a stage's inputs depend on. A fitted stage stores them."""
         conditions = {"weights": self.model.network_hash(PATCH), "sampler": describe(self.settings.sampler)}
         conditions["scout"] = self.scout and self.scout.network_hash(PATCH)
+        conditions["checker"] = checker_key(self.scout, self.settings)
         if stage != FILTER:
             conditions["slide_filter"] = FILTER in self.stages and self.model.network_hash(FILTER)
             # Steps that release 0.1 fitted to a scout lack this: its maps were held against a noise floor.

@@ -28,6 +28,7 @@ class DetectionSettings:
     quality: QualityChecks = field(default_factory=QualityChecks)
     force_stages: bool = False  # use later stages also where they did not improve held-out slides
     gate: bool = True  # use the scout's gate, if it has one
+    checker: bool = True  # and its checker
 
     def __post_init__(self) -> None:
         require(self.heatmap in ("linear", "patches"), f"heatmap={self.heatmap} is not linear or patches.")

@@ -17,7 +17,7 @@ from nodescout.engines.engine import Engine, log_in_use
 from nodescout.engines.gated import gate_level
 from nodescout.engines.scoring import score_points
 from nodescout.findings.heatmap import examined
-from nodescout.models.saved import GATE, PATCH, Model, load_model
+from nodescout.models.saved import CHECKER, CHECKER_RULE, GATE, PATCH, Model, load_model
 from nodescout.quality.inspection import Inspected, Inspection
 from nodescout.quality.near_misses import around_near_misses
 from nodescout.quality.quality_map import QualityMap
@@ -46,6 +46,13 @@ def scout_for(model: Model, settings: DetectionSettings) -> Model | None:
     return model if model.spec.is_scout and settings.takes_scout else None
 
 
+def checker_key(scout: Model | None, settings: DetectionSettings) -> str | None:
+    """A hash of the checker that is in use, with its rule. None if there is none."""
+    if not (scout and settings.checker and CHECKER in scout.networks):
+        return None
+    return digest([scout.network_hash(CHECKER), scout.networks[CHECKER][CHECKER_RULE].decode()])
+
+
 def smoothing_of(scout: Model | None) -> float:
     """The SD, in um, over which a scout's map is averaged before it is read."""
     calibration = scout.spec.slide_calibration if scout else None
@@ -69,7 +76,9 @@ class SlideScorer:
         self.model, self.settings, self.earlier = model, settings, earlier
         self.scout = scout_for(model, settings)
         self.models = [model, self.scout] if self.scout else [model]
-        self.gate_level = gate_level(self.scout, settings.threshold) if self.scout and settings.gate else None
+        self.gate_level: float | None = None
+        if self.scout and settings.gate and GATE in self.scout.networks:
+            self.gate_level = gate_level(self.scout, settings.threshold)
         self._has_run = False
 
     @cached_property
@@ -79,7 +88,7 @@ class SlideScorer:
     @cached_property
     def dense(self) -> DenseScanner:
         assert self.scout
-        return DenseScanner(self.scout, self.settings.engine, self.gate_level)
+        return DenseScanner(self.scout, self.settings.engine, self.gate_level, self._checker_key is not None)
 
     @cached_property
     def _earlier_folders(self) -> dict[str, Path]:
@@ -102,13 +111,17 @@ class SlideScorer:
         return digest([__version__, *self._networks_key, self.settings.scan_settings(), files, slide.mpp])
 
     @cached_property
-    def _networks_key(self) -> tuple[object, object]:
+    def _checker_key(self) -> str | None:
+        return checker_key(self.scout, self.settings)
+
+    @cached_property
+    def _networks_key(self) -> tuple[object, ...]:
         scorers = [
             (model.network_hash(PATCH), sorted(model.networks[PATCH]), model.spec.score_offset)
             for model in self.models
         ]
         gate = self.scout and self.gate_level is not None and (self.scout.network_hash(GATE), self.gate_level)
-        return scorers, gate
+        return scorers, gate, self._checker_key
 
     def scan(self, slide: Slide, overview: Pixels, tissue: Tissue, timer: StepTimer) -> Scan:
         """Scores the slide's tissue, or takes an earlier result's scores if they would be the same."""

@@ -9,9 +9,11 @@ import numpy as np
 from nodescout.core.clustering import islands
 from nodescout.core.geometry import Array, Mask, Pixels
 from nodescout.core.parallel import thread_map
+from nodescout.engines.checked import CheckedEngine
 from nodescout.engines.engine import Engine, EngineChoice
-from nodescout.engines.gated import GatedEngine, side_px
+from nodescout.engines.gated import GatedEngine
 from nodescout.engines.scoring import score_items
+from nodescout.engines.tiles import side_px
 from nodescout.models.saved import GATE, PATCH, Model
 from nodescout.models.spec import SCOUT_STRIDE_PX, SCOUT_VIEW
 from nodescout.quality.inspection import Inspection
@@ -21,19 +23,23 @@ from nodescout.slides.reader import Slide
 TILE_STEPS = 32  # outputs a side. Larger tiles repeat less at their rims, but take in more glass
 PX_PER_CELL = SCOUT_STRIDE_PX // STEP_CELLS
 RIM_CELLS = (SCOUT_VIEW.size_px - SCOUT_STRIDE_PX) // 2 // PX_PER_CELL
-TILE_CELLS = TILE_STEPS * STEP_CELLS + 2 * RIM_CELLS
+TILE_CELLS = side_px(TILE_STEPS) // PX_PER_CELL
 ALIGN_STEPS = 2  # four cells are whole pixels of a 10x level, so all tiles are resampled in step
 
 
 class DenseScanner:
-    def __init__(self, scout: Model, choice: EngineChoice, gate_level: float | None = None) -> None:
-        """With no `gate_level`, the scout itself reads everything."""
+    def __init__(
+        self, scout: Model, choice: EngineChoice, gate_level: float | None = None, checks: bool = False
+    ) -> None:
+        """With no `gate_level`, the scout itself reads everything. `checks` asks its checker too."""
         self.engine: Engine
         if gate_level is None:
             self.engine = choice.open(scout, PATCH, side_px(TILE_STEPS))
         else:
             gate = choice.open(scout, GATE, side_px(TILE_STEPS))
             self.engine = GatedEngine(gate, partial(choice.open, scout, PATCH), TILE_STEPS, gate_level)
+        if checks:
+            self.engine = CheckedEngine(self.engine, scout, TILE_STEPS)
         self.offset = scout.spec.score_offset
 
     def __call__(self, slide: Slide, tissue: Mask, inspection: Inspection | None = None) -> Array:

@@ -16,28 +16,20 @@ import numpy as np
 
 from nodescout.core.geometry import Array, Mask, Scores
 from nodescout.engines.engine import Engine
+from nodescout.engines.tiles import smoothed_tile, square_at
 from nodescout.models.saved import GATE, GATE_LEVEL, Model
-from nodescout.models.spec import SCOUT_STRIDE_PX, SCOUT_VIEW
 
 WINDOW_STEPS = 8  # answers a side
 MAX_WINDOWS = 9  # more cost as much as the whole tile, since each repeats its rim
-SMOOTHING_STEPS = 1.0  # the SD
 AROUND_STEPS = 2  # as far as smoothing reaches
 BELOW_THRESHOLD = 2.0  # in log-odds: the gate never decides anything nearer to the threshold than this
 
 
-def gate_level(scout: Model, threshold: float | None = None) -> float | None:
-    """The log-odds, with no offset, below which the gate's answer stands. None if there is no gate."""
-    if GATE not in scout.networks:
-        return None
+def gate_level(scout: Model, threshold: float | None = None) -> float:
+    """The log-odds, with no offset, below which the gate's answer stands."""
     threshold = min(threshold or 1, scout.spec.lesion_threshold)
     highest = math.log(threshold / (1 - threshold)) - scout.spec.score_offset - BELOW_THRESHOLD
     return min(json.loads(scout.networks[GATE][GATE_LEVEL]), highest)
-
-
-def side_px(steps: int) -> int:
-    """The side of the square that gives this many answers a side."""
-    return SCOUT_VIEW.size_px + (steps - 1) * SCOUT_STRIDE_PX
 
 
 class GatedEngine:
@@ -63,10 +55,9 @@ class GatedEngine:
         corners = list(windows_over(wanted))
         if len(corners) > MAX_WINDOWS:
             return self._scout(tile[None]).reshape(wanted.shape)
-        answers, side = np.zeros(wanted.shape, np.float32), side_px(WINDOW_STEPS)
+        answers = np.zeros(wanted.shape, np.float32)
         for row, column in corners:
-            top, left = row * SCOUT_STRIDE_PX, column * SCOUT_STRIDE_PX
-            window = np.ascontiguousarray(tile[None, :, top : top + side, left : left + side])
+            window = square_at(tile, row, column, WINDOW_STEPS)[None]
             box = np.s_[row : row + WINDOW_STEPS, column : column + WINDOW_STEPS]
             answers[box] = self._scout(window).reshape(WINDOW_STEPS, WINDOW_STEPS)
         return answers
@@ -79,8 +70,8 @@ class GatedEngine:
 
 def doubtful(answers: Array, level: float) -> Mask:
     """The steps of a gate's map at which the scout must answer."""
-    smooth = cv2.GaussianBlur(answers, (0, 0), SMOOTHING_STEPS, borderType=cv2.BORDER_REPLICATE)
-    return cv2.dilate((smooth >= level).view(np.uint8), np.ones((2 * AROUND_STEPS + 1,) * 2, np.uint8)) > 0
+    passed = smoothed_tile(answers) >= level
+    return cv2.dilate(passed.view(np.uint8), np.ones((2 * AROUND_STEPS + 1,) * 2, np.uint8)) > 0
 
 
 def windows_over(wanted: Mask) -> Iterator[tuple[int, int]]:

@@ -11,7 +11,7 @@ from nodescout.core.geometry import Array, Scores
 from nodescout.core.parallel import allowed_cores
 from nodescout.models.saved import NetworkFiles
 
-KEPT_GRAPHS = 6  # one detection can use a gate, a scout at two sizes, a patch model and a slide filter
+KEPT_GRAPHS = 7  # one detection can use a gate, a scout at two sizes, a checker, a patch model and a filter
 
 
 class OpenVinoEngine:

@@ -16,12 +16,12 @@ from nodescout.models.saved import NetworkFiles
 FASTER_IN_FP32 = ["AvgPool", "MatMul", "ReduceMax", "ReduceMean"]
 
 
-def fp32_graph(network: nn.Module, example: Array) -> NetworkFiles:
+def fp32_graph(network: nn.Module, example: Array, half_size: bool = False) -> NetworkFiles:
     """A graph for one sample at a time, which keeps a CPU's caches warm and scores independent of order."""
     sample = torch.from_numpy(example[None].copy())
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         graph = ov.convert_model(network.eval(), example_input=sample, input=[tuple(sample.shape)])
-    return graph_files(graph, "fp32")
+    return graph_files(graph, "fp32", half_size)
 
 
 def int8_graph(files: NetworkFiles, calibration: Array) -> NetworkFiles:

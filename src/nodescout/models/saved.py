@@ -15,7 +15,7 @@ from nodescout.core.extras import require_installed
 from nodescout.core.files import PathLike, atomic
 from nodescout.models.spec import ModelSpec
 
-FORMAT = 3  # 2 added `slide_calibration` and `accuracy`, and 3 a stage's `check` and a scout's gate
+FORMAT = 4  # 2 added `slide_calibration` and `accuracy`; 3 a stage's `check` and a gate; 4 a checker
 MODEL_FILE = "model.nodescout"
 STARTER, STARTER_FILE = "starter", Path(__file__).parents[1] / "starter" / "scout.nodescout"
 CHECKPOINT_FILE = "last.ckpt"
@@ -23,6 +23,7 @@ DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 PATCH = "patch"
 GATE, GATE_LEVEL = "gate", "level.json"  # a scout's cheap first network, and one of its files
+CHECKER, CHECKER_RULE = "checker", "rule.json"  # a scout's costly last network, and one of its files
 FILTER, SECOND_OPINION = "slide_filter", "second_opinion"
 CLASSIFIER, ENSEMBLE = "slide_classifier", "grade_ensemble"
 LATER_STAGES = FILTER, SECOND_OPINION, CLASSIFIER, ENSEMBLE  # in the order that they are applied
@@ -67,7 +68,7 @@ class Model:
     """A patch model and the later stages fitted to its scores."""
 
     spec: ModelSpec
-    networks: dict[str, NetworkFiles] = field(repr=False)  # under PATCH, and any GATE or FILTER
+    networks: dict[str, NetworkFiles] = field(repr=False)  # under PATCH, and any GATE, CHECKER or FILTER
     stages: dict[str, FittedStep] = field(default_factory=dict, repr=False)
     path: Path | None = None
     sha256: str | None = None  # of the file
@@ -76,7 +77,7 @@ class Model:
     def network_hash(self, name: str) -> str:
         """A hash of one network's weights, which adding stages to the file does not change."""
         files = self.networks[name]
-        content = files[WEIGHTS] if WEIGHTS in files else files["fp32.xml"] + files["fp32.bin"]  # imported
+        content = files[WEIGHTS] if WEIGHTS in files else files["fp32.xml"] + files["fp32.bin"]
         return hashlib.sha256(content).hexdigest()[:16]
 
     def identity(self) -> dict[str, Any]:

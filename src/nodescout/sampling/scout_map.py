@@ -56,12 +56,17 @@ def joined(
     if not len(scores):
         return field
     steps = steps_of(grid, points_px)
-    change, count = np.zeros_like(field), np.zeros_like(field)
     at_points = rule.scout_weight * own[steps] + rule.model_weight * scores + rule.offset
-    np.add.at(change, steps, at_points - field[steps])
+    return field + spread(at_points - field[steps], steps, field.shape)
+
+
+def spread(changes: Array, steps: tuple[Array, Array], shape: tuple[int, ...]) -> Array:
+    """A map that holds each change at its step and nearby, and fades to 0 farther off."""
+    total, count = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    np.add.at(total, steps, changes)
     np.add.at(count, steps, 1)
     alone = 1 / (2 * np.pi * (OPINION_UM / STEP_UM) ** 2)  # a point's weight at its own place
-    return field + blurred(change, OPINION_UM) / np.maximum(blurred(count, OPINION_UM), OPINION_FLOOR * alone)
+    return blurred(total, OPINION_UM) / np.maximum(blurred(count, OPINION_UM), OPINION_FLOOR * alone)
 
 
 def steps_of(grid: Grid, points_px: Points) -> tuple[Array, Array]:

@@ -4,18 +4,22 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from nodescout.core.errors import require
+from nodescout.core.geometry import Pixels
 from nodescout.data.augment import Augmentation
-from nodescout.data.datamodule import Batch, PlainBatches, ShardDataModule
-from nodescout.data.patch_samples import PatchDecoder
+from nodescout.data.datamodule import Batch, PlainBatches, ShardDataModule, short_list
+from nodescout.data.patch_samples import PatchDecoder, central_pixels
 from nodescout.data.prepare import require_both_classes
-from nodescout.data.records import TRAIN
+from nodescout.data.records import TRAIN, VALID
 from nodescout.data.sharded_data import ShardedData
-from nodescout.models.saved import CHECKPOINT_FILE, PATCH, Model
+from nodescout.models.saved import CHECKER, CHECKPOINT_FILE, GATE, PATCH, Model
 from nodescout.models.scout_network import ScoutNetwork
-from nodescout.models.spec import ModelSpec
+from nodescout.models.spec import SCOUT_VIEW, ModelSpec
 from nodescout.training.before_after import BeforeAndAfter, describe_patches, figures_of
 from nodescout.training.best_epoch import BestEpoch, ClassScores
+from nodescout.training.checker import with_carried_checker
 from nodescout.training.export import ExportOptions, export
 from nodescout.training.fitting import Fitting, fit
 from nodescout.training.frozen_scout import FrozenScoutModule, MostlyUnchanged, Rehearsing, margin_for
@@ -36,6 +40,7 @@ log = logging.getLogger(__name__)
 
 START_FILE = "start.nodescout"  # in the run's folder: a copy of the starting weights, for `resume=`
 MAX_MEASURED_PATCHES = 2000
+TRIED_PATCHES = 1000  # of each split, to see whether a gate and a checker still suit
 REPLACING_MM2 = 50.0  # on less benign tissue, a new threshold is more erratic than the carried one
 NEAR_THRESHOLD_SHARE = 0.2
 SMALL_LESION_FACTOR = 2.0  # where the known tumour's scores fall, small grafts fall about twice as far
@@ -134,7 +139,7 @@ class FineTuning:
         return _as_batch(features)
 
     def export(self, trained: Model, data: ShardedData, options: ExportOptions) -> Model:
-        """Exports with what still holds of the start: threshold, features, int8 layers and gate."""
+        """Exports with what still holds of the start: threshold, features, int8 layers, gate, checker."""
         start = self.start
         carries = bool(trained.spec.false_alarm_rate and (start.spec.slide_calibration or self.rehearsal))
         spec = self._with_carried_threshold(trained.spec) if carries else trained.spec
@@ -145,6 +150,8 @@ class FineTuning:
         if self.rehearsal:
             taught = training_features(scout_network(start), spec, data, ADDED_PATCHES)
             trained = self.rehearsal.extended(taught).stored_in(trained)
+        tumor = _tumor_views(data) if start.networks.keys() & {GATE, CHECKER} else np.empty(0, np.uint8)
+        trained = with_carried_checker(trained, start, tumor)  # first, since a new threshold depends on it
         calibration = options.calibration
         if calibration and carries and self.rehearsal:
             calibration = replace(calibration, at_least_mm2=REPLACING_MM2)
@@ -163,7 +170,7 @@ class FineTuning:
             )
         if start.stages:
             log.warning("The starting model's later stages were fitted to its own scores. Fit them again.")
-        return with_carried_gate(model, start, data)
+        return with_carried_gate(model, start, tumor)
 
     def _with_carried_threshold(self, spec: ModelSpec) -> ModelSpec:
         before, after, offset = self.kept.before.known, self.kept.best.known, self.start.spec.score_offset
@@ -190,6 +197,13 @@ def sensitivity_shift(before: ClassScores, after: ClassScores, threshold: float)
     earlier, later = before.tumor.sort().values, after.tumor.sort().values
     nearest = (earlier - threshold).abs().argsort()[: max(1, round(NEAR_THRESHOLD_SHARE * len(earlier)))]
     return float((earlier - later)[nearest].mean())
+
+
+def _tumor_views(data: ShardedData) -> Pixels:
+    """Some of the data's tumour, as a scout sees it."""
+    samples = (sample for split in (TRAIN, VALID) for sample in short_list(data, split, TRIED_PATCHES))
+    tumor = [sample for sample in samples if sample["json"]["label"]]
+    return central_pixels(SCOUT_VIEW.size_px, tumor) if tumor else np.empty(0, np.uint8)
 
 
 def _as_batch(features: Features) -> list[Batch]:

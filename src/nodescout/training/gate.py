@@ -6,21 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from nodescout.core.geometry import Array
-from nodescout.data.datamodule import short_list
-from nodescout.data.patch_samples import central_pixels
-from nodescout.data.records import TRAIN, VALID
-from nodescout.data.sharded_data import ShardedData
+from nodescout.core.geometry import Array, Pixels
 from nodescout.engines.engine import EngineChoice
 from nodescout.engines.gated import gate_level
 from nodescout.models.graphs import fp32_graph, int8_graph
 from nodescout.models.saved import GATE, GATE_LEVEL, WEIGHTS, Model
-from nodescout.models.spec import SCOUT_VIEW
 from nodescout.models.weights import torch_network
 
 log = logging.getLogger(__name__)
 
-CHECKED_PATCHES = 1000  # of each split
 MAX_STOPPED_SHARE = 0.01
 
 
@@ -41,18 +35,15 @@ def with_gate_graphs(scout: Model, examples: Array, int8: bool) -> Model:
     return replace(scout, networks=scout.networks | {GATE: files})
 
 
-def with_carried_gate(scout: Model, start: Model, data: ShardedData) -> Model:
-    """The gate of `start` never saw `data`. It stays only if it passes the tumour that is now called."""
+def with_carried_gate(scout: Model, start: Model, tumor: Pixels) -> Model:
+    """The gate of `start` never saw these views of tumour. It stays if it passes those now called."""
     if GATE not in start.networks:
         return scout
     gated = replace(scout, networks=scout.networks | {GATE: start.networks[GATE]})
-    level = gate_level(gated)
-    assert level is not None
-    samples = [sample for split in (TRAIN, VALID) for sample in short_list(data, split, CHECKED_PATCHES)]
-    if tumor := [sample for sample in samples if sample["json"]["label"]]:
-        pixels, choice = central_pixels(SCOUT_VIEW.size_px, tumor), EngineChoice("openvino")
-        is_called = choice.open(gated)(pixels) + scout.spec.score_offset > 0
-        stopped = np.sum(is_called & (choice.open(gated, GATE)(pixels) < level))
+    if len(tumor):
+        choice = EngineChoice("openvino")
+        is_called = choice.open(gated)(tumor) + scout.spec.score_offset > 0
+        stopped = np.sum(is_called & (choice.open(gated, GATE)(tumor) < gate_level(gated)))
         if stopped > MAX_STOPPED_SHARE * is_called.sum():
             log.info(
                 "The gate would stop %d of the %d tumour patches that are now called, so it is left out. "
