@@ -114,7 +114,8 @@ class Normalise(nn.Module):
         self.mean, self.scale = 255 * spec.mean[0], 1 / (255 * spec.std[0])
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return pixels.squeeze(1).permute(0, 3, 1, 2).float().sub_(self.mean).mul_(self.scale)
+        # Not in place: OpenVINO would then reorder and quantise every tile three times.
+        return (pixels.squeeze(1).permute(0, 3, 1, 2).float() - self.mean) * self.scale
 
 
 def _oriented(kernels: Tensor, number: int, orientations: int) -> Tensor:
