@@ -20,6 +20,7 @@ a CPU.
 They were chosen on the tuning parts in real_slides.py, grafts into one of those, PatchCamelyon's validation
 split and a composite of it, the regions at 10x, centres 0 and 1, and the small focus. The reported parts
 flatter them a little: a rival scout was dropped, and the gate was trained further, after a look at those.
+The checker was settled before it met them, but learnt tears because of the false alarms by the small focus.
 """
 
 import argparse
@@ -33,7 +34,7 @@ from starter_data import unpack_tiles, write_sources
 
 import nodescout
 from nodescout.core.files import fingerprint
-from nodescout.models.saved import CHECKER, CHECKPOINT_FILE, MODEL_FILE, PATCH, STARTER_FILE, WEIGHTS, Model
+from nodescout.models.saved import CHECKPOINT_FILE, MODEL_FILE, PATCH, STARTER_FILE, WEIGHTS, Model
 from nodescout.training.gate import with_gate
 from nodescout.training.model_configs import ScoutModel
 
@@ -135,13 +136,13 @@ def export(run: Path, model: Model, data: ReferenceData, work: Path) -> Path:
 
 
 def finish(weights: Path, data: ReferenceData, work: Path) -> Path:
-    """The run of the finished model: the scout, with a gate and a checker that were trained to suit it."""
+    """The finished model: the scout, with a gate and a checker that were trained to suit it."""
     scout = scout_of(weights, data, work)
     alone = export(work / "scout_alone", scout, data, work)
     gate = train_in_memory(work / "gate.safetensors", data, alone).read_bytes()
-    checked = nodescout.load_model(train_in_memory(work / "checker.nodescout", data, alone))
-    scout = replace(scout, networks=scout.networks | {CHECKER: checked.networks[CHECKER]})
-    return export(work / "finished", with_gate(scout, gate, GATE_LEVEL), data, work)
+    gated = export(work / "gated", with_gate(scout, gate, GATE_LEVEL), data, work)
+    # The threshold stays the scout's own. The checker would lower it, as it knows the tuning slides so well.
+    return train_in_memory(work / "checker.nodescout", data, gated)
 
 
 def run_module(*arguments: object) -> None:

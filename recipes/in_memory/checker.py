@@ -6,6 +6,7 @@ makes its mistakes unlike a scout's. The processes update one copy of the weight
 
 import logging
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.optim.swa_utils import update_bn
 
 from nodescout.data.dense_labels import TUMOR
 from nodescout.engines.checked import CheckerRule
@@ -33,10 +35,11 @@ RIM_PX, ENLARGED_PX = 8, 128  # it sees the central 80 px, and learns faster whe
 BATCH_SIZE, STEPS, PROCESSES = 32, 10_000, 2
 LEARNING_RATE, WEIGHT_DECAY = 8e-4, 0.05
 TORN_SHARE = 0.1
+KEPT_CHANGE, NORM_BATCHES = 0.6, 20
 # The chance that an example is kept, by the scout's log-odds. Tumour that it scores very low is often stroma.
 KEPT_NORMAL = (-3.0, -1.0), (0.2, 1.0)
 KEPT_TUMOR = (-3.0, -1.5, 4.0, 7.0), (0.2, 1.0, 1.0, 0.4)
-RULE = CheckerRule(suspicious=0.0, sure=5.0, neutral=0.5, weight=1.0, max_gain=1.5)
+RULE = CheckerRule(suspicious=0.4, sure=3.5, neutral=2.0, weight=1.5, max_change=1.75)
 
 
 class CheckerNetwork(nn.Module):
@@ -83,6 +86,14 @@ def train_checker(
             log.info("Step %d of %d", step, steps)
 
 
+@torch.no_grad()
+def pull_back(checker: CheckerNetwork, start: CheckerNetwork, examples: Examples) -> None:
+    """Undoes part of the trunk's training, which helps on unfamiliar slides (Wortsman et al. 2022)."""
+    for trained, first in zip(checker.trunk.parameters(), start.trunk.parameters(), strict=True):
+        trained.lerp_(first, 1 - KEPT_CHANGE)
+    update_bn(islice(batches(examples, 0, "cpu"), NORM_BATCHES), checker)
+
+
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("scout", type=Path, help="an exported scout, or its run")
@@ -96,6 +107,7 @@ def main() -> None:
     examples = Examples(tissue, BATCH_SIZE, with_unlabelled=False, torn_share=TORN_SHARE)
     arguments = checker, scout, examples, STEPS, torch.tensor(0).share_memory_()
     torch.multiprocessing.start_processes(train_checker, arguments, PROCESSES, start_method="fork")
+    pull_back(checker, CheckerNetwork(pretrained=True), examples)
     with_checker(model, checker, RULE).save(options.weights)
 
 

@@ -10,7 +10,7 @@ from nodescout.engines.dense import TILE_STEPS
 from nodescout.engines.tiles import side_px
 from nodescout.training.checker import with_checker
 
-RULE = CheckerRule(suspicious=0, sure=5, neutral=1, weight=0.5, max_gain=1.5)
+RULE = CheckerRule(suspicious=0, sure=5, neutral=1, weight=0.5, max_change=4)
 
 
 @pytest.fixture(scope="module")
@@ -37,8 +37,8 @@ def bump(row, column, height):
 
 @pytest.mark.parametrize(
     ("height", "red", "change"),
-    [(2, 68, -3.5), (2, 158, 1), (2, 255, 1.5), (-1, 68, 0), (9, 68, 0)],
-    ids=["overruled", "confirmed", "capped", "not suspicious", "sure"],
+    [(2, 68, -3.5), (2, 158, 1), (2, 255, 4), (2, 0, -4), (-1, 68, 0), (9, 68, 0)],
+    ids=["overruled", "confirmed", "capped above", "capped below", "not suspicious", "sure"],
 )
 def test_a_spot_moves_by_what_the_checker_says_of_its_own_pixels(scout, height, red, change):
     tile = np.full((1, 1, side_px(TILE_STEPS), side_px(TILE_STEPS), 3), 138, np.uint8)
@@ -71,7 +71,7 @@ def test_a_saved_checker_scores_as_its_network_did(scout, tmp_path):
 
 @pytest.mark.parametrize("engine", ["openvino", "torch"])
 def test_detection_asks_the_checker_unless_told_not_to(tmp_path, engine):
-    always_no = CheckerRule(suspicious=-99, sure=99, neutral=99, weight=1, max_gain=0)
+    always_no = CheckerRule(suspicious=-99, sure=99, neutral=99, weight=1, max_change=99)
     model = with_checker(random_gated_scout(), Redness(), always_no)
     Image.fromarray(texture(192, 192)).save(tmp_path / "a.png")
     settings = (DetectionSettings(checker=each, engine=EngineChoice(engine)) for each in (True, False))

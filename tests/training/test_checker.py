@@ -11,7 +11,7 @@ from nodescout.training.checker import with_carried_checker, with_checker
 
 @pytest.fixture(scope="module")
 def start():
-    rule = CheckerRule(suspicious=-10, sure=10, neutral=0, weight=10, max_gain=1)
+    rule = CheckerRule(suspicious=-10, sure=10, neutral=0, weight=10, max_change=20)
     return with_checker(random_gated_scout(), Redness(), rule)
 
 

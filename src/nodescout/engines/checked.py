@@ -27,14 +27,14 @@ class CheckerRule:
     sure: float  # a spot that reaches this anywhere is not checked, so a large tumour costs nothing
     neutral: float  # the checker's answer that changes nothing
     weight: float  # on its difference from that
-    max_gain: float  # more would widen a lesion's outline
+    max_change: float  # either way, so that it neither erases a clear lesion nor widens an outline much
 
     @classmethod
     def of(cls, scout: Model) -> "CheckerRule":
         return cls(**json.loads(scout.networks[CHECKER][CHECKER_RULE]))
 
     def changes(self, answers: Scores) -> Scores:
-        return np.minimum(self.weight * (answers - self.neutral), self.max_gain)
+        return np.clip(self.weight * (answers - self.neutral), -self.max_change, self.max_change)
 
 
 def open_checker(scout: Model) -> Engine:
