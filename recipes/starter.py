@@ -20,7 +20,8 @@ a CPU.
 They were chosen on the tuning parts in real_slides.py, grafts into one of those, PatchCamelyon's validation
 split and a composite of it, the regions at 10x, centres 0 and 1, and the small focus. The reported parts
 flatter them a little: a rival scout was dropped, and the gate was trained further, after a look at those.
-The checker was settled before it met them, but learnt tears because of the false alarms by the small focus.
+The checker was chosen before it met them, and only its limit on blurred spots came after. It learnt tears
+because of the false alarms by the small focus.
 """
 
 import argparse

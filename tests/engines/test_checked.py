@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -8,6 +9,7 @@ from nodescout import DetectionSettings, EngineChoice, detect, load_model, open_
 from nodescout.engines.checked import CheckedEngine, CheckerRule, open_checker, places_to_check
 from nodescout.engines.dense import TILE_STEPS
 from nodescout.engines.tiles import side_px
+from nodescout.quality.checks import QualityChecks
 from nodescout.training.checker import with_checker
 
 RULE = CheckerRule(suspicious=0, sure=5, neutral=1, weight=0.5, max_change=4)
@@ -42,6 +44,7 @@ def bump(row, column, height):
 )
 def test_a_spot_moves_by_what_the_checker_says_of_its_own_pixels(scout, height, red, change):
     tile = np.full((1, 1, side_px(TILE_STEPS), side_px(TILE_STEPS), 3), 138, np.uint8)
+    tile[..., 1] = np.random.default_rng(0).integers(256, size=tile.shape[:-1])  # so that it is sharp
     tile[..., 40 + 16 * 7 : 56 + 16 * 7, 40 + 16 * 20 : 56 + 16 * 20, 0] = red  # the step at (7, 20)
     answers = bump(7, 20, height) + bump(24, 6, 2) - 4
     found = CheckedEngine(Drawn(answers), scout, TILE_STEPS)(tile).reshape(answers.shape)
@@ -73,9 +76,23 @@ def test_a_saved_checker_scores_as_its_network_did(scout, tmp_path):
 def test_detection_asks_the_checker_unless_told_not_to(tmp_path, engine):
     always_no = CheckerRule(suspicious=-99, sure=99, neutral=99, weight=1, max_change=99)
     model = with_checker(random_gated_scout(), Redness(), always_no)
-    Image.fromarray(texture(192, 192)).save(tmp_path / "a.png")
-    settings = (DetectionSettings(checker=each, engine=EngineChoice(engine)) for each in (True, False))
+    grain = np.random.default_rng(0).integers(0, 40, (192, 192, 1), np.uint8)
+    Image.fromarray(np.maximum(texture(192, 192), 40) - grain).save(tmp_path / "a.png")
+    settings = (
+        DetectionSettings(checker=each, engine=EngineChoice(engine), quality=QualityChecks(stain=False))
+        for each in (True, False)
+    )
     with open_slide(tmp_path / "a.png", 0.972) as slide:
         checked, alone = (detect(slide, model, settings=each) for each in settings)
     assert np.nanmean(checked.samples.scout - alone.samples.scout) < -50
     assert checked.record.provenance.scan_key != alone.record.provenance.scan_key
+
+
+@pytest.mark.parametrize(
+    "kernel", [np.ones((1, 5)), np.diag([1, 4, 6, 4, 1]), np.ones((4, 4))], ids=["motion", "slanted", "disc"]
+)
+def test_a_checker_never_lowers_a_blurred_spot(kernel):
+    sharp = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8), (0, 0), 0.8)
+    blurred = cv2.filter2D(sharp, -1, kernel / kernel.sum())
+    views = np.stack([sharp, blurred, blurred])[:, None]
+    assert RULE.changes(np.array([-1.0, -1.0, 3.0]), views).tolist() == [-1, 0, 1]

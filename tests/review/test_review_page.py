@@ -223,6 +223,7 @@ def test_the_worklist_and_each_slide_keep_their_place(page, out):
         expect(page.locator("#slide-name")).to_have_text("b.tif")
         page.click(".finding")
         expect(page.locator("#position")).to_have_text("2 of 3")
+        expect(page.locator("#power")).to_contain_text("enlarged")  # once the view has zoomed in
         power = page.inner_text("#power")
         page.click("#next-slide")
         expect(page.locator("#model-grade")).to_have_text("Macrometastasis")

@@ -23,6 +23,7 @@ def test_a_taught_scout_loses_a_checker_that_would_overrule_its_new_tumor(
     start, views, overruled, offset, is_kept
 ):
     tumor = np.full((views, 1, 96, 96, 3), 130, np.uint8)
+    tumor[..., 1] = np.random.default_rng(0).integers(256, size=tumor.shape[:-1])  # so that it is sharp
     tumor[:overruled, ..., 0] = 60
     taught = replace(
         start, spec=replace(start.spec, score_offset=offset), networks={PATCH: start.networks[PATCH]}

@@ -16,7 +16,10 @@ from nodescout.core.geometry import Array, Mask, Pixels, Scores
 from nodescout.engines.engine import Engine, EngineChoice
 from nodescout.engines.tiles import smoothed_tile, square_at
 from nodescout.models.saved import CHECKER, CHECKER_RULE, Model
+from nodescout.quality.measures import finest_focus
 from nodescout.sampling.scout_map import PLACE_STEPS, spread
+
+MIN_FOCUS = 0.3  # real scans measure 0.3 to 0.6, and about 0.2 under blur that still counts as read
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,13 @@ class CheckerRule:
     def of(cls, scout: Model) -> "CheckerRule":
         return cls(**json.loads(scout.networks[CHECKER][CHECKER_RULE]))
 
-    def changes(self, answers: Scores) -> Scores:
-        return np.clip(self.weight * (answers - self.neutral), -self.max_change, self.max_change)
+    def changes(self, answers: Scores, views: Pixels) -> Scores:
+        """Blur makes tumour look benign to a checker, so on a soft view it may only raise the map."""
+        changes = np.clip(self.weight * (answers - self.neutral), -self.max_change, self.max_change)
+        for number in np.flatnonzero(changes < 0):
+            if finest_focus(views[number, 0]) < MIN_FOCUS:
+                changes[number] = 0
+        return changes
 
 
 def open_checker(scout: Model) -> Engine:
@@ -59,7 +67,8 @@ class CheckedEngine:
             if places := list(places_to_check(smooth, unsure_spots(smooth, self.rule))):
                 views = np.stack([square_at(tile, row, column, 1) for row, column in places])
                 rows, columns = np.transpose(places)
-                tile_answers += spread(self.rule.changes(self._check(views)), (rows, columns), smooth.shape)
+                changes = self.rule.changes(self._check(views), views)
+                tile_answers += spread(changes, (rows, columns), smooth.shape)
         return answers.ravel()
 
     def _check(self, views: Pixels) -> Scores:

@@ -75,6 +75,19 @@ def measure_tile(tile: Pixels) -> Array:
     return np.ascontiguousarray(np.concatenate([pooled.transpose(2, 0, 1), [means[RED], darkest_red]]))
 
 
+def finest_focus(view: Pixels) -> float:
+    """Fine detail over coarse, in the softest direction. The view is not halved, so slight blur shows too."""
+    green = view[..., GREEN].astype(np.float32)
+    inner = np.s_[COARSE_PX:-COARSE_PX, COARSE_PX:-COARSE_PX]
+
+    def detail(direction: tuple[int, int], reach: int) -> float:
+        by = reach * direction[0], reach * direction[1]
+        sides = np.roll(green, by, (0, 1)) + np.roll(green, (-by[0], -by[1]), (0, 1))
+        return float(np.abs(2 * green - sides)[inner].mean())
+
+    return min(detail(each, FINE_PX) / (detail(each, COARSE_PX) + 0.1) for each in DIRECTIONS)
+
+
 def _block_means(sampled: Array) -> Array:
     count, height, width = sampled.shape
     rows = BLOCK_PX // ROW_STEP

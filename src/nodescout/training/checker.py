@@ -35,7 +35,7 @@ def with_carried_checker(scout: Model, start: Model, tumor: Pixels) -> Model:
         alone = EngineChoice("torch", "fp32").open(scout)(tumor)
         checked, is_asked = alone.copy(), (rule.suspicious <= alone) & (alone < rule.sure)
         if is_asked.any():
-            checked[is_asked] += rule.changes(open_checker(start)(tumor[is_asked]))
+            checked[is_asked] += rule.changes(open_checker(start)(tumor[is_asked]), tumor[is_asked])
         before, after = (np.count_nonzero(scores > threshold) for scores in (alone, checked))
         if after < (1 - MAX_LOST_SHARE) * before:
             log.warning(
