@@ -8,13 +8,13 @@ limits with --min-focus and --min-contrast, and put those that pass in `QualityC
 
 Six real lesions of 0.3 mm get four kinds of blur, fading of either dye or both, and seven pens. With the
 starter, none of the 1,620 cases is negative. The rules were tuned on these lesions. Of 280 random inkings of
-14 other grafts, one was negative, under a thin patch of pink.
+14 other grafts, with no checker, one was negative, under a thin patch of pink.
 
     Fault                          Unread from  The starter first loses a lesion at
     Gaussian blur, SD              1.5 to 2 um  6 um; the barely called one once at 1.5 um
     Motion blur, length            6 to 11 um   15 um
     Fading, share of the dye left  10 to 15%    5%
-    Violet ink, layers             0.5 to 0.75  0.3
+    Violet ink, layers             0.5 to 0.75  0.5
 
 Blur has the widest margin, for models that look closer or learnt from sharp tiles alone. On six real H&E
 slides with 906 mm2 of tissue, also used in tuning, 0.17 mm2 is unread and no grade is withheld. The checks

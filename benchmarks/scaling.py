@@ -5,7 +5,8 @@
 
 The second races this checkout against another commit's.
 
-On two cores with AVX2, 500 real regions of 512 px are staged in 23.8 s, or 21 a second, within 0.27 GB.
+On two cores with AVX2, and with no checker, 500 real regions of 512 px are staged in 23.8 s, or 21 a second,
+within 0.27 GB.
 
 The rest is one run of each with release 0.1, on two cores with AVX-512. The slides are composites.
 

@@ -9,13 +9,13 @@ Sensitivity is on 180 grafts of 60 to 200 um, in a benign node and in the other 
 with an earlier starter, on the tuning parts and after one look at this spleen.
 
     Before -> after                False peaks  In a node      In the other half  Test tile AUC
-    Spleen, 2 lesions rejected     2 -> 0       62.8 -> 56.7%  47.8 -> 42.2%      0.9561 -> 0.9526
-    At the lower threshold         20 -> 5      87.2 -> 85.0%  74.4 -> 71.1%
-    Fat necrosis, none to reject   1 -> 0       62.8 -> 64.4%  55.6 -> 56.1%      0.9561 -> 0.9543
-    At the lower threshold         20 -> 16     87.8 -> 88.9%  78.9 -> 80.6%
+    Spleen, 2 lesions rejected     0 -> 0       72.2 -> 67.8%  47.8 -> 48.9%      0.9561 -> 0.9524
+    At the lower threshold         20 -> 4      86.1 -> 84.4%  73.3 -> 71.1%
+    Fat necrosis, none to reject   0 -> 0       72.2 -> 71.7%  61.1 -> 62.2%      0.9561 -> 0.9546
+    At the lower threshold         20 -> 16     88.9 -> 87.8%  78.9 -> 82.2%
     Two epochs on the demo slides                                                 0.9561 -> 0.9565
 
-The rows at the lower threshold have no gate. Teaching on the spleen takes about 45 s on two AVX2 cores.
+The rows at the lower threshold have no gate. Teaching on the spleen takes under a minute on two AVX2 cores.
 """
 
 import shutil
