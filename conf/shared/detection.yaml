@@ -4,7 +4,7 @@ defaults:
 
 scout: null  # a scout to guide the weights: a saved model, or starter
 gate: true  # false: the scout itself also reads the tissue that its gate finds plainly benign, which is slower
-checker: true  # false: the scout's unsure spots get no second look, which gives more false lesions
+checker: true  # false: the scout's unsure spots get no second look, which is faster, and finds fewer small lesions
 heatmap: linear  # or patches: one flat square for each point
 slide_filter: true  # apply the model's slide filter, if it has one
 force_stages: false  # use later stages also where they did not improve held-out slides

@@ -29,3 +29,9 @@ def test_a_taught_scout_loses_a_checker_that_would_overrule_its_new_tumor(
         start, spec=replace(start.spec, score_offset=offset), networks={PATCH: start.networks[PATCH]}
     )
     assert (CHECKER in with_carried_checker(taught, start, tumor).networks) == is_kept
+
+
+def test_a_carried_checker_is_asked_around_the_new_threshold(start):
+    spec = replace(start.spec, score_offset=start.spec.score_offset + 2)
+    carried = with_carried_checker(replace(start, spec=spec), start, np.empty(0, np.uint8))
+    assert CheckerRule.of(carried) == replace(CheckerRule.of(start), suspicious=-12, sure=8)

@@ -1,6 +1,7 @@
 """Turns scores into a heatmap and a grade. This needs no pixels, so it also runs on saved results."""
 
 import logging
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,9 +82,7 @@ class Postprocessor:
 
     def conditions(self, stage: str) -> dict[str, Any]:
         """The weights and settings that a stage's inputs depend on. A fitted stage stores them."""
-        conditions = {"weights": self.model.network_hash(PATCH), "sampler": describe(self.settings.sampler)}
-        conditions["scout"] = self.scout and self.scout.network_hash(PATCH)
-        conditions["checker"] = checker_key(self.scout, self.settings)
+        conditions = dict(self._scoring_conditions)
         if stage != FILTER:
             conditions["slide_filter"] = FILTER in self.stages and self.model.network_hash(FILTER)
             # Steps that release 0.1 fitted to a scout lack this: its maps were held against a noise floor.
@@ -94,6 +93,15 @@ class Postprocessor:
         if stage == ENSEMBLE:
             conditions |= {"heatmap": self.settings.heatmap, "threshold": self.model.spec.best_f1_threshold}
         return conditions
+
+    @cached_property
+    def _scoring_conditions(self) -> dict[str, Any]:
+        return {
+            "weights": self.model.network_hash(PATCH),
+            "sampler": describe(self.settings.sampler),
+            "scout": self.scout and self.scout.network_hash(PATCH),
+            "checker": checker_key(self.scout, self.settings),
+        }
 
     def has_seen(self, fingerprint: str) -> bool:
         """Whether any model or stage in use was fitted on that slide."""

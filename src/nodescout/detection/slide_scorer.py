@@ -46,9 +46,13 @@ def scout_for(model: Model, settings: DetectionSettings) -> Model | None:
     return model if model.spec.is_scout and settings.takes_scout else None
 
 
+def uses_checker(scout: Model, settings: DetectionSettings) -> bool:
+    return settings.checker and CHECKER in scout.networks
+
+
 def checker_key(scout: Model | None, settings: DetectionSettings) -> str | None:
     """A hash of the checker that is in use, with its rule. None if there is none."""
-    if not (scout and settings.checker and CHECKER in scout.networks):
+    if not (scout and uses_checker(scout, settings)):
         return None
     return digest([scout.network_hash(CHECKER), scout.networks[CHECKER][CHECKER_RULE].decode()])
 
@@ -88,7 +92,8 @@ class SlideScorer:
     @cached_property
     def dense(self) -> DenseScanner:
         assert self.scout
-        return DenseScanner(self.scout, self.settings.engine, self.gate_level, self._checker_key is not None)
+        checks = uses_checker(self.scout, self.settings)
+        return DenseScanner(self.scout, self.settings.engine, self.gate_level, checks)
 
     @cached_property
     def _earlier_folders(self) -> dict[str, Path]:
@@ -111,17 +116,13 @@ class SlideScorer:
         return digest([__version__, *self._networks_key, self.settings.scan_settings(), files, slide.mpp])
 
     @cached_property
-    def _checker_key(self) -> str | None:
-        return checker_key(self.scout, self.settings)
-
-    @cached_property
     def _networks_key(self) -> tuple[object, ...]:
         scorers = [
             (model.network_hash(PATCH), sorted(model.networks[PATCH]), model.spec.score_offset)
             for model in self.models
         ]
         gate = self.scout and self.gate_level is not None and (self.scout.network_hash(GATE), self.gate_level)
-        return scorers, gate, self._checker_key
+        return scorers, gate, checker_key(self.scout, self.settings)
 
     def scan(self, slide: Slide, overview: Pixels, tissue: Tissue, timer: StepTimer) -> Scan:
         """Scores the slide's tissue, or takes an earlier result's scores if they would be the same."""

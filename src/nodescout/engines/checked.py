@@ -6,14 +6,14 @@ not the scout's. It sees one view of each such spot, and its answer moves the sc
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
-from threading import Lock
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from nodescout.core.geometry import Array, Mask, Pixels, Scores
 from nodescout.engines.engine import Engine, EngineChoice
+from nodescout.engines.on_first_use import CompiledOnFirstUse
 from nodescout.engines.tiles import smoothed_tile, square_at
 from nodescout.models.saved import CHECKER, CHECKER_RULE, Model
 from nodescout.quality.measures import finest_focus
@@ -36,6 +36,13 @@ class CheckerRule:
     def of(cls, scout: Model) -> "CheckerRule":
         return cls(**json.loads(scout.networks[CHECKER][CHECKER_RULE]))
 
+    def moved_by(self, change: float) -> "CheckerRule":
+        """The rule for a scout whose threshold is this much higher."""
+        return replace(self, suspicious=self.suspicious + change, sure=self.sure + change)
+
+    def is_unsure(self, scores: Array) -> Mask:
+        return (self.suspicious <= scores) & (scores < self.sure)
+
     def changes(self, answers: Scores, views: Pixels) -> Scores:
         """Blur makes tumour look benign to a checker, so on a soft view it may only raise the map."""
         changes = np.clip(self.weight * (answers - self.neutral), -self.max_change, self.max_change)
@@ -55,10 +62,9 @@ class CheckedEngine:
 
     def __init__(self, engine: Engine, scout: Model, steps: int) -> None:
         """A tile has `steps` answers a side."""
-        self.engine, self.scout, self.steps, self.rule = engine, scout, steps, CheckerRule.of(scout)
+        self.engine, self.steps, self.rule = engine, steps, CheckerRule.of(scout)
         self.name, self.hardware, self.batch_size = engine.name, engine.hardware, engine.batch_size
-        self._checker: Engine | None = None
-        self._compiling = Lock()
+        self._checker = CompiledOnFirstUse(lambda _: open_checker(scout))
 
     def __call__(self, batch: Array) -> Scores:
         answers = self.engine(batch).reshape(-1, self.steps, self.steps)
@@ -67,14 +73,9 @@ class CheckedEngine:
             if places := list(places_to_check(smooth, unsure_spots(smooth, self.rule))):
                 views = np.stack([square_at(tile, row, column, 1) for row, column in places])
                 rows, columns = np.transpose(places)
-                changes = self.rule.changes(self._check(views), views)
+                changes = self.rule.changes(self._checker(views), views)
                 tile_answers += spread(changes, (rows, columns), smooth.shape)
         return answers.ravel()
-
-    def _check(self, views: Pixels) -> Scores:
-        with self._compiling:  # on first use, which a clean slide may never come to
-            self._checker = self._checker or open_checker(self.scout)
-        return self._checker(views)
 
 
 def unsure_spots(smooth: Array, rule: CheckerRule) -> Mask:

@@ -8,14 +8,13 @@ two steps around, the answers are the scout's. Elsewhere the gate's stand, so on
 import json
 import math
 from collections.abc import Callable, Iterator
-from functools import cache
-from threading import Lock
 
 import cv2
 import numpy as np
 
 from nodescout.core.geometry import Array, Mask, Scores
 from nodescout.engines.engine import Engine
+from nodescout.engines.on_first_use import CompiledOnFirstUse
 from nodescout.engines.tiles import smoothed_tile, square_at
 from nodescout.models.saved import GATE, GATE_LEVEL, Model
 
@@ -39,7 +38,7 @@ class GatedEngine:
         """`scout_for` compiles the scout for a side in pixels. A tile has `steps` answers a side."""
         self.gate, self.steps, self.level = gate, steps, level
         self.name, self.hardware, self.batch_size = gate.name, gate.hardware, gate.batch_size
-        self._scout_for, self._compiling = cache(scout_for), Lock()
+        self._scout = CompiledOnFirstUse(scout_for)
 
     def __call__(self, batch: Array) -> Scores:
         answers = self.gate(batch).reshape(-1, self.steps, self.steps)
@@ -61,11 +60,6 @@ class GatedEngine:
             box = np.s_[row : row + WINDOW_STEPS, column : column + WINDOW_STEPS]
             answers[box] = self._scout(window).reshape(WINDOW_STEPS, WINDOW_STEPS)
         return answers
-
-    def _scout(self, squares: Array) -> Scores:
-        with self._compiling:  # on first use, which a small or clean slide may never come to
-            scout = self._scout_for(squares.shape[2])
-        return scout(squares)
 
 
 def doubtful(answers: Array, level: float) -> Mask:
