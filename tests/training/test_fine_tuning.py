@@ -16,8 +16,8 @@ from nodescout.models.spec import SlideCalibration
 from nodescout.results.review_file import Judged
 from nodescout.training.before_after import KNOWN, NEW, BeforeAndAfter, Figures
 from nodescout.training.best_epoch import BestEpoch, ClassScores
-from nodescout.training.fine_tuning import sensitivity_shift
-from nodescout.training.frozen_scout import margin_for
+from nodescout.training.fine_tuning import offset_change
+from nodescout.training.frozen_scout import forgetting, margin_for
 from nodescout.training.modules import ClassifierModule, Loss
 from nodescout.training.optimizers import OptimizerConfig
 from nodescout.training.rehearsal import Features, Rehearsal, rehearsal_of
@@ -141,11 +141,26 @@ def test_the_best_epoch_is_the_best_on_the_new_data_that_keeps_the_known(slopes,
     assert (best.best.epoch, best.weights["weight"].item()) == pytest.approx(kept)
 
 
-def test_a_carried_threshold_passes_as_much_of_the_known_tumor():
+@pytest.mark.parametrize(
+    ("normal_rise", "tumor_rise", "change"),
+    [(0, -0.5, 1), (2, -0.5, 1), (-1, 0.5, 0), (0.2, 0.5, -0.2), (2, 0.5, -0.5)],
+)
+def test_a_carried_threshold_passes_as_much_of_the_known_tumor(normal_rise, tumor_rise, change):
+    normal, tumor = torch.from_numpy(np.random.default_rng(0).normal([[-3], [2]], 3, (2, 500)))
+    after = ClassScores(normal + normal_rise, tumor + tumor_rise)
+    assert offset_change(ClassScores(normal, tumor), after, threshold=1.0) == pytest.approx(change)
+
+
+def test_a_carried_threshold_follows_the_scores_that_are_near_it():
     before = torch.from_numpy(np.random.default_rng(0).normal(2, 3, 500))
     after = 0.8 * before - 1
-    shift = sensitivity_shift(ClassScores(before, before), ClassScores(after, after), threshold=1.0)
-    assert shift == pytest.approx(1.2, abs=0.03)  # a score of 1 became -0.2
+    change = offset_change(ClassScores(before, before), ClassScores(after, after), threshold=1.0)
+    assert change == pytest.approx(2 * 1.2, abs=0.06)  # a score of 1 became -0.2
+
+
+@pytest.mark.parametrize(("first", "now", "cost"), [(4, 2, 12), (4, 7, 3), (-4, -2, 12), (-4, -7, 3)])
+def test_rehearsal_minds_a_move_towards_the_other_class_most(first, now, cost):
+    assert forgetting(torch.tensor([float(now)]), torch.tensor([float(first)])) == pytest.approx(cost)
 
 
 def test_the_margin_grows_as_the_normal_patches_get_easier():

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from torch import Tensor
 
 from nodescout.core.errors import require
 from nodescout.core.geometry import Pixels
@@ -175,8 +176,7 @@ class FineTuning:
     def _with_carried_threshold(self, spec: ModelSpec) -> ModelSpec:
         before, after, offset = self.kept.before.known, self.kept.best.known, self.start.spec.score_offset
         if before and after:
-            shift = sensitivity_shift(before, after, threshold=-offset)
-            offset += max(shift, SMALL_LESION_FACTOR * shift)
+            offset += offset_change(before, after, threshold=-offset)
         return replace(spec, score_offset=offset, slide_calibration=self.start.spec.slide_calibration)
 
     def report(self, model: Model) -> dict[str, float]:
@@ -189,12 +189,20 @@ class FineTuning:
         return change.metrics()
 
 
-def sensitivity_shift(before: ClassScores, after: ClassScores, threshold: float) -> float:
-    """What to add to the later scores, so that as much tumour passes the threshold as did before.
+def offset_change(before: ClassScores, after: ClassScores, threshold: float) -> float:
+    """What to add to the later scores, so that at least as much tumour passes the threshold as did before.
 
-    Scores are paired by rank, and those around the threshold are averaged.
+    It takes something off only as far as the scores of both classes rose.
     """
-    earlier, later = before.tumor.sort().values, after.tumor.sort().values
+    tumor_fall = _fall_near(threshold, before.tumor, after.tumor)
+    if tumor_fall > 0:
+        return SMALL_LESION_FACTOR * tumor_fall
+    return min(0.0, max(tumor_fall, _fall_near(threshold, before.normal, after.normal)))
+
+
+def _fall_near(threshold: float, before: Tensor, after: Tensor) -> float:
+    """Scores are paired by rank, and the falls of those around the threshold are averaged."""
+    earlier, later = before.sort().values, after.sort().values
     nearest = (earlier - threshold).abs().argsort()[: max(1, round(NEAR_THRESHOLD_SHARE * len(earlier)))]
     return float((earlier - later)[nearest].mean())
 

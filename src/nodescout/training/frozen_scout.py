@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import mse_loss, one_hot
+from torch.nn.functional import one_hot
 
 from nodescout.core.geometry import Array
 from nodescout.data.augment import Augmentation
@@ -19,6 +19,7 @@ from nodescout.training.rehearsal import SIDE_CELLS, Features
 
 REHEARSED_PER_STEP = 48  # as they are, and as many again as grafts
 GRAFT_BONUS = 1.0  # in log-odds. It offsets the pull of the new data on whatever looks like it
+FORGETTING_FACTOR = 3.0
 GRAFT_OPACITY = 0.3, 1.0
 HARD_SHARE, MAX_MARGIN = 0.4, 2.5
 UNCHANGED_SHARE = 0.7
@@ -69,7 +70,14 @@ class Rehearsing:
         with torch.no_grad():
             targets = self.start.to(device).logits_of(features).diff().float()
             targets[-len(grafts) :] += -GRAFT_BONUS if host_label else GRAFT_BONUS
-        return self.weight * mse_loss(network.logits_of(features).diff().float(), targets)
+        return self.weight * forgetting(network.logits_of(features).diff().float(), targets)
+
+
+def forgetting(scores: Tensor, targets: Tensor) -> Tensor:
+    """The mean squared change. A move towards the other class weighs much, and one away from it little."""
+    change = scores - targets
+    is_towards_other = change * targets < 0
+    return (torch.where(is_towards_other, FORGETTING_FACTOR, 1 / FORGETTING_FACTOR) * change.square()).mean()
 
 
 def _drawn(features: Features, rng: np.random.Generator, label: int | None = None) -> Tensor:
