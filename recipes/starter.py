@@ -139,7 +139,7 @@ def export(run: Path, model: Model, data: ReferenceData, work: Path) -> Path:
 def finish(weights: Path, data: ReferenceData, work: Path) -> Path:
     """The finished model: the scout, with a gate and a checker that were trained to suit it."""
     scout = scout_of(weights, data, work)
-    alone = export(work / "scout_alone", scout, data, work)
+    alone = export(work / "scout_alone", scout, data, work)  # its int8 graph teaches the gate quickly
     gate = train_in_memory(work / "gate.safetensors", data, alone).read_bytes()
     gated = export(work / "gated", with_gate(scout, gate, GATE_LEVEL), data, work)
     # The threshold stays the scout's own. The checker would lower it, as it knows the tuning slides so well.

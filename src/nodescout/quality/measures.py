@@ -3,8 +3,9 @@
 Everything is measured at 2 um a pixel, which shows nuclei and little of a camera's noise.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -60,12 +61,7 @@ def measure_tile(tile: Pixels) -> Array:
             cv2.absdiff(rows(colour), rows(colour, *by)) for by in ((0, COARSE_PX), (COARSE_PX, 0))
         )
         sampled.append(cv2.addWeighted(next(differences), 0.5, next(differences), 0.5, 0))
-    twice = cv2.add(rows(grey), rows(grey), dtype=cv2.CV_16S)
-    for reach in FINE_PX, COARSE_PX:
-        for down, across in DIRECTIONS:
-            sides = rows(grey, reach * down, reach * across), rows(grey, -reach * down, -reach * across)
-            sampled.append(cv2.absdiff(twice, cv2.add(*sides, dtype=cv2.CV_16S)))
-    means = _block_means(np.stack(sampled))
+    means = _block_means(np.stack(sampled + _second_differences(partial(rows, grey))))
 
     inner = np.stack(colours)[:, COARSE_PX:-COARSE_PX, COARSE_PX:-COARSE_PX]
     extremes = [_over_blocks(reduction, inner) for reduction in (np.maximum, np.minimum)]
@@ -77,15 +73,24 @@ def measure_tile(tile: Pixels) -> Array:
 
 def finest_focus(view: Pixels) -> float:
     """Fine detail over coarse, in the softest direction. The view is not halved, so slight blur shows too."""
-    green = view[..., GREEN].astype(np.float32)
-    inner = np.s_[COARSE_PX:-COARSE_PX, COARSE_PX:-COARSE_PX]
+    green = np.ascontiguousarray(view[..., GREEN])
+    height, width = (side - 2 * COARSE_PX for side in green.shape)
 
-    def detail(direction: tuple[int, int], reach: int) -> float:
-        by = reach * direction[0], reach * direction[1]
-        sides = np.roll(green, by, (0, 1)) + np.roll(green, (-by[0], -by[1]), (0, 1))
-        return float(np.abs(2 * green - sides)[inner].mean())
+    def inner(down: int, across: int) -> Array:
+        return green[COARSE_PX + down :, COARSE_PX + across :][:height, :width]
 
-    return min(detail(each, FINE_PX) / (detail(each, COARSE_PX) + 0.1) for each in DIRECTIONS)
+    fine, coarse = np.reshape([cv2.mean(each)[0] for each in _second_differences(inner)], (2, -1))
+    return float(np.min(fine / (coarse + 0.1)))
+
+
+def _second_differences(moved: Callable[[int, int], Array]) -> list[Array]:
+    """Their size in each direction, fine and then coarse. `moved` gives the pixels, moved down and across."""
+    twice, differences = cv2.add(moved(0, 0), moved(0, 0), dtype=cv2.CV_16S), []
+    for reach in FINE_PX, COARSE_PX:
+        for down, across in DIRECTIONS:
+            sides = moved(reach * down, reach * across), moved(-reach * down, -reach * across)
+            differences.append(cv2.absdiff(twice, cv2.add(*sides, dtype=cv2.CV_16S)))
+    return differences
 
 
 def _block_means(sampled: Array) -> Array:
