@@ -6,14 +6,14 @@ defaults, and the other half is measured. Choose anything on `--use tune` alone.
 
 The starter calls few false lesions there, so peaks are also counted at the lower threshold that gives it 20.
 Sensitivity is on 180 grafts of 60 to 200 um, in a benign node and in the other half. The settings were chosen
-with an earlier starter, on the tuning parts and after one look at this spleen.
+on tuning data, but earlier ones had been measured on these parts.
 
     Before -> after                False peaks  In a node      In the other half  Test tile AUC
-    Spleen, 2 lesions rejected     0 -> 0       72.2 -> 67.8%  47.8 -> 48.9%      0.9561 -> 0.9524
-    At the lower threshold         20 -> 4      86.1 -> 84.4%  73.3 -> 71.1%
-    Fat necrosis, none to reject   0 -> 0       72.2 -> 71.7%  61.1 -> 62.2%      0.9561 -> 0.9546
-    At the lower threshold         20 -> 16     88.9 -> 87.8%  78.9 -> 82.2%
-    Two epochs on the demo slides                                                 0.9561 -> 0.9565
+    Spleen, 2 lesions rejected     0 -> 0       72.2 -> 70.6%  47.8 -> 48.9%      0.9561 -> 0.9538
+    At the lower threshold         20 -> 3      86.1 -> 83.9%  73.3 -> 70.0%
+    Fat necrosis, none to reject   0 -> 1       72.2 -> 73.9%  61.1 -> 63.9%      0.9561 -> 0.9542
+    At the lower threshold         20 -> 21     88.9 -> 88.9%  78.9 -> 81.7%
+    Two epochs on the demo slides                                                 0.9561 -> 0.9566
 
 The rows at the lower threshold have no gate. Teaching on the spleen takes under a minute on two AVX2 cores.
 """
