@@ -6,6 +6,7 @@ makes its mistakes unlike a scout's. The processes update one copy of the weight
 
 import logging
 from collections.abc import Iterator
+from copy import deepcopy
 from itertools import islice
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from torch.optim.swa_utils import update_bn
 
 from nodescout.data.dense_labels import TUMOR
 from nodescout.engines.checked import CheckerRule
+from nodescout.models.backbones.source import BackboneSource
 from nodescout.models.saved import load_model
 from nodescout.training.checker import with_checker
 from nodescout.training.rehearsal import scout_network
@@ -45,7 +47,8 @@ RULE = CheckerRule(suspicious=0.4, sure=3.5, neutral=2.0, weight=1.5, max_change
 class CheckerNetwork(nn.Module):
     def __init__(self, pretrained: bool) -> None:
         super().__init__()
-        whole = timm.create_model(BACKBONE, pretrained=pretrained)
+        with BackboneSource(BACKBONE).explaining_errors():
+            whole = timm.create_model(BACKBONE, pretrained=pretrained)
         self.trunk = nn.Sequential(whole.conv_stem, whole.bn1, whole.blocks)
         self.head = nn.Linear(whole.num_features, 1)
         nn.init.zeros_(self.head.weight)
@@ -100,14 +103,15 @@ def main() -> None:
     options = parser.parse_args()
     set_up()
 
+    start = CheckerNetwork(pretrained=True)
     model, tissue = load_model(options.scout), read_tissue(options.pictures, searches_kept=1)
     scout = scout_network(model)
     Miner(tissue, "cpu")(scout)
-    checker = CheckerNetwork(pretrained=True).to(memory_format=torch.channels_last).share_memory()
+    checker = deepcopy(start).to(memory_format=torch.channels_last).share_memory()
     examples = Examples(tissue, BATCH_SIZE, with_unlabelled=False, torn_share=TORN_SHARE)
     arguments = checker, scout, examples, STEPS, torch.tensor(0).share_memory_()
     torch.multiprocessing.start_processes(train_checker, arguments, PROCESSES, start_method="fork")
-    pull_back(checker, CheckerNetwork(pretrained=True), examples)
+    pull_back(checker, start, examples)
     with_checker(model, checker, RULE).save(options.weights)
 
 

@@ -9,6 +9,7 @@ import safetensors.torch
 import torch
 from transformers import AutoModel
 
+from nodescout.models.backbones.source import BackboneSource
 from nodescout.models.scout_network import ScoutNetwork
 from nodescout.training.model_configs import ScoutModel
 from recipes.in_memory.command import parser_for, set_up
@@ -37,7 +38,8 @@ def main() -> None:
 
     tissue, valid = read_tissue(options.pictures), read_tiles([options.pictures / "valid.zip"])
     training = Training(tissue, *valid, workers=max(1, len(os.sched_getaffinity(0)) - 2))
-    backbone = AutoModel.from_pretrained(options.backbone, dtype=torch.float32, drop_path_rate=0.1)
+    with BackboneSource(options.backbone).explaining_errors():
+        backbone = AutoModel.from_pretrained(options.backbone, dtype=torch.float32, drop_path_rate=0.1)
     teacher, scout = Teacher(backbone).cuda().train(), new_scout().cuda()
     training.from_labels(teacher, scout, options.teacher_seconds)
     training.from_teacher(teacher, [Learner.of_scout(scout)], options.scout_seconds, REPEATS)

@@ -14,7 +14,7 @@ from nodescout.models.gate_network import GateNetwork
 from nodescout.models.patch_network import build_network
 from nodescout.training.model_configs import ScoutModel
 from recipes.in_memory import mining, tissue
-from recipes.in_memory.checker import CheckerNetwork, hard_batches, train_checker
+from recipes.in_memory.checker import CheckerNetwork, hard_batches, pull_back, train_checker
 from recipes.in_memory.examples import Examples
 from recipes.in_memory.gate import train_gate
 from recipes.in_memory.learning import RecentExamples, Training, loss
@@ -143,3 +143,14 @@ def test_a_checker_learns_that_tumour_is_dark(drawn):
     train_checker(0, checker, lambda pixels: torch.zeros(len(pixels)), Examples(drawn, 8, False), 20, taken)
     pale, dark = checker(torch.tensor([PALE, DARK]).view(2, 1, 1, 1, 1).expand(-1, -1, 96, 96, 3)).tolist()
     assert dark > pale + 0.5
+
+
+def test_pulling_back_undoes_part_of_the_trunks_change_and_measures_its_norms_again(drawn):
+    start, checker = CheckerNetwork(pretrained=False), CheckerNetwork(pretrained=False)
+    for network, value in (start, 1.0), (checker, 2.0):
+        network.trunk = nn.Sequential(nn.BatchNorm2d(3), nn.Conv2d(3, network.head.in_features, 1, 32))
+        nn.init.constant_(network.trunk[1].weight, value)
+        nn.init.constant_(network.head.weight, value)
+    pull_back(checker, start, Examples(drawn, 2, False))
+    assert torch.allclose(checker.trunk[1].weight, torch.tensor(1.6)) and (checker.head.weight == 2).all()
+    assert checker.trunk[0].num_batches_tracked == 20
