@@ -14,6 +14,7 @@ from nodescout.core.files import absolute_path, digest
 from nodescout.core.geometry import Grid, Pixels
 from nodescout.core.notes import Note
 from nodescout.core.step_timer import StepTimer
+from nodescout.detection.memory import make_room
 from nodescout.detection.postprocessor import Postprocessor
 from nodescout.detection.settings import DetectionSettings
 from nodescout.detection.slide_scorer import Scan, SlideScorer
@@ -81,6 +82,7 @@ class Detector:
         scan = self.scorer.scan(prepared.slide, prepared.overview, prepared.tissue, prepared.timer)
         slide.forget_above(slide.grid.shape[0])
         findings = self._findings(slide.grid, scan, prepared.timer)
+        make_room(slide)
         result = build_result(
             prepared.slide,
             prepared.overview,

@@ -11,6 +11,7 @@ from nodescout.core.errors import require
 from nodescout.core.files import digest
 from nodescout.core.geometry import Array, Mask, Pixels, Points, Scores
 from nodescout.core.step_timer import StepTimer
+from nodescout.detection.memory import make_room
 from nodescout.detection.settings import DetectionSettings
 from nodescout.engines.dense import DenseScanner, inspect_tissue
 from nodescout.engines.engine import Engine, log_in_use
@@ -138,6 +139,7 @@ class SlideScorer:
         with timer.step("quality"):
             if not self.scout:
                 inspect_tissue(slide, tissue.mask, inspection)
+            make_room(slide)
             inspected = inspection.result(tissue, self.settings.quality)
         if scout is not None and inspected.tissue is not tissue:
             scout[~on_steps(inspected.tissue.mask)] = np.nan
