@@ -2,15 +2,15 @@
 
     python benchmarks/review.py venous-invasion.tif WORK
 
-The server and Chromium, with no GPU, share two AVX2 cores. The slide is real, with 318 mm2 of tissue and 173
-lesions, and the cohort is copies of its result.
+The server and Chromium, with no GPU, share two AVX2 cores. The slide is real, with 320 mm2 of tissue, and the
+cohort is copies of its result.
 
     Wait                                                     Median  Longest
-    First view of the slide, until it is sharp               0.52 s  0.53 s
-    A new field at 5x, 10x or 20x, until it is sharp         0.13 s  0.25 s
-    A verdict, until it is stored and the grade follows      0.26 s  0.49 s
-    A worklist of 2,000 slides, once the server has started  0.38 s  0.42 s
-    Starting the server on those                             3.7 s   3.7 s
+    First view of the slide, until it is sharp               0.58 s  0.65 s
+    A new field at 5x, 10x or 20x, until it is sharp         0.19 s  0.31 s
+    A verdict, until it is stored and the grade follows      0.41 s  0.54 s
+    A worklist of 2,000 slides, once the server has started  0.51 s  0.55 s
+    Starting the server on those                             2.2 s   2.4 s
 """
 
 import argparse

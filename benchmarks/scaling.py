@@ -5,28 +5,29 @@
 
 The second races this checkout against another commit's.
 
-On two cores with AVX2, and with no checker, 500 real regions of 512 px are staged in 23.8 s, or 21 a second,
-within 0.27 GB.
-
-The rest is one run of each with release 0.1, on two cores with AVX-512. The slides are composites.
+Each figure is of one run, on two cores with AVX2. 500 real regions of 512 px are staged in 31 s, or 16 a
+second, within 0.32 GB. The slides are composites.
 
     Input                              Seconds  Memory   Tissue  Scouting  Heatmap  Lesions  Writing
-    The yardstick slide                3.5      0.90 GB  0.22    2.22      0.13     0.13     0.23
-    The same, from Python              3.3      0.85 GB  0.14    2.34      0.07     0.11     0.25
-    The same, at 0.5 mpp               3.4      0.94 GB  0.25    2.18      0.07     0.13     0.24
-    Ten times its tissue, at 0.5 mpp   25.1     1.31 GB  0.89    20.39     0.57     1.92     0.72
-    Philips container, a third tumour  3.7      0.86 GB  0.22    2.22      0.07     0.30     0.24
-    Half tumour                        3.7      0.95 GB  0.22    2.11      0.07     0.40     0.27
-    A region of 2,048 px, from Python  0.5      0.19 GB  0.01    0.13      0.00     0.00     0.07
+    The yardstick slide                22.1     0.80 GB  0.46    18.75     0.22     0.50     0.58
+    The same, from Python              19.8     0.77 GB  0.32    17.08     0.17     0.46     0.50
+    The same, at 0.5 mpp               24.4     0.85 GB  0.62    20.92     0.13     0.41     0.62
+    Ten times its tissue, at 0.5 mpp   261      1.23 GB
+    Philips container, a third tumour  21.1     0.85 GB  0.49    17.73     0.16     0.50     0.57
+    Half tumour                        18.3     0.87 GB  0.59    15.00     0.16     0.47     0.47
+    A region of 2,048 px, from Python  1.7      0.28 GB  0.01    0.38      0.00     0.00     0.15
+
+Fitting the default slide filter to 31 mm2 takes 10 s, and the paper's 22 s. Release 0.1 took 42 s beside them.
+The grade ensemble's features take 0.4 to 1.4 s a slide.
+
+The rest is with release 0.1, and AVX-512.
 
     Seconds                                                      31 mm2  152 mm2, half tumour
     Mining with the scout                                        1.6     4.0
     The DMC, with sampler=adaptive                               12.7    33.0
-    Fitting the paper's slide filter to those scores, 10 epochs  10.6    77.7
-    Detection from those scores, with that filter                2.4     5.1
+    Detection from those scores, with the paper's slide filter   2.4     5.1
 
-Kappa takes 0.8 s for a hundred patients. The grade ensemble's features take under 0.1 s a slide, and 0.7 s at
-ten times the tissue.
+Kappa takes 0.8 s for a hundred patients.
 """
 
 import json
