@@ -17,7 +17,7 @@ second, within 0.32 GB. The slides are composites.
     Half tumour                        18.3     0.87 GB  0.59    15.00     0.16     0.47     0.47
     A region of 2,048 px, from Python  1.7      0.28 GB  0.01    0.38      0.00     0.00     0.15
 
-Fitting the default slide filter to 31 mm2 takes 10 s, and the paper's 22 s. Release 0.1 took 42 s beside them.
+Fitting the default slide filter to 31 mm2 takes 10 s, and the paper's 22 s. Release 0.1's takes 42 s.
 The grade ensemble's features take 0.4 to 1.4 s a slide.
 
 The rest is with release 0.1, and AVX-512.
